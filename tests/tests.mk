@@ -1,0 +1,36 @@
+# Building and running the tests; see docs/testing.md.
+
+# Debian's, which sees Debian's pytest.
+PYTHON ?= /usr/bin/python3
+# Passed to pytest, for example `make test TESTS='tests/scenario -k hang'`.
+TESTS ?= tests/unit tests/scenario
+
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
+UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_ARCHIVES := $(addprefix $(BUILD)/tests/,helpers.a ctl.a daemon.a common.a)
+
+$(BUILD)/tests/helpers.a: $(call objects_of,$(UNIT_HELPERS))
+$(BUILD)/tests/ctl.a: $(filter-out %/main.o,$(CTL_OBJECTS))
+$(BUILD)/tests/daemon.a: $(filter-out %/main.o,$(DAEMON_OBJECTS))
+$(BUILD)/tests/common.a: $(COMMON_OBJECTS)
+$(UNIT_ARCHIVES):
+	@mkdir -p $(@D)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+# A test's own flags stand in its source, on a line such as /* link: -Wl,--wrap=write */.
+link_flags_in = $(shell sed -n 's|^/\* link: \(.*\) \*/$$|\1|p' $(1))
+
+$(UNIT_PROGRAMS): $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_ARCHIVES)
+	$(LINK) -o $@ $< $(call link_flags_in,tests/unit/$*.c) \
+		-Wl,--start-group $(UNIT_ARCHIVES) -Wl,--end-group \
+		$(DAEMON_LIBRARIES) $(CTL_LIBRARIES) -lcmocka
+
+PYTEST = BUILD=$(BUILD) SANITIZE=$(SANITIZE) $(PYTHON) -B -m pytest
+
+.PHONY: test-programs test
+test-programs: all $(UNIT_PROGRAMS)
+
+test: test-programs
+	@$(PYTEST) $(TESTS)
