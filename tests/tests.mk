@@ -8,11 +8,12 @@ TESTS ?= tests/unit tests/scenario
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-UNIT_ARCHIVES := $(addprefix $(BUILD)/tests/,helpers.a ctl.a daemon.a common.a)
+UNIT_ARCHIVES := $(addprefix $(BUILD)/tests/,helpers.a ctl.a daemon.a collector.a common.a)
 
 $(BUILD)/tests/helpers.a: $(call objects_of,$(UNIT_HELPERS))
 $(BUILD)/tests/ctl.a: $(filter-out %/main.o,$(CTL_OBJECTS))
 $(BUILD)/tests/daemon.a: $(filter-out %/main.o,$(DAEMON_OBJECTS))
+$(BUILD)/tests/collector.a: $(COLLECTOR_UNIT_OBJECTS)
 $(BUILD)/tests/common.a: $(COMMON_OBJECTS)
 $(UNIT_ARCHIVES):
 	@mkdir -p $(@D)
@@ -34,3 +35,28 @@ test-programs: all $(UNIT_PROGRAMS)
 
 test: test-programs
 	@$(PYTEST) $(TESTS)
+
+# Intel's static part is in no Debian package. Where it cannot be had, the tests that link it skip.
+build/itt:
+	-micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge --no-deps \
+		ittapi-static
+
+INSTALL_PACKAGES := tests/setup/install-packages
+# A make of its own, because this one asked pkg-config before the packages were there.
+MAKE_ON_ALL_CORES = $(MAKE) --no-print-directory --silent --jobs=$(shell nproc)
+
+.PHONY: check demo
+check: build/itt
+	@$(INSTALL_PACKAGES) build check || echo "Going on; tests that lack a package will skip."
+	@$(MAKE_ON_ALL_CORES) test
+
+demo:
+	@$(INSTALL_PACKAGES) build
+	@$(MAKE_ON_ALL_CORES) all $(BUILD)/demo
+	$(BUILD)/spikectl run --threshold 100ms --store $(BUILD)/demo-store -- $(BUILD)/demo
+
+$(BUILD)/demo: tests/workloads/demo.c tests/workloads/workload.h $(BUILD)/libspiked.so
+	$(CC) -O2 -g -D_GNU_SOURCE -pthread -Iinclude -o $@ $< -L$(BUILD) -Wl,-rpath,'$$ORIGIN' -lspiked
+
+-include $(wildcard tests/*/*.mk)
+include tests/lint.mk
