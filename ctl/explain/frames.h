@@ -1,0 +1,20 @@
+/* Telling a program's own code from the libraries that it waits in. */
+#pragma once
+
+#include "snapshot/stacks.h"
+
+/* The last component of a path; "" for NULL. */
+const char *path_tail(const char *path);
+
+/* The function, else "module+0xoffset". Not yet escaped for any output. */
+char *frame_label(const struct frame *frame);
+
+/* Whether it belongs to the C or C++ runtime, templates and inline functions included. */
+bool frame_is_runtime(const struct frame *frame);
+
+/* The frame that best says where a stack is: the innermost named one outside the runtime, else the
+ * innermost one outside it, else the leaf. Returns its index. The stack must have a frame. */
+size_t stack_place(const struct stack *stack);
+
+/* Whether one of its functions starts with one of the NULL-terminated prefixes. Accepts NULL. */
+bool stack_passes_through(const struct stack *stack, const char *const *prefixes);
