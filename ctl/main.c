@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/remote.h"
 #include "common/error.h"
 #include "common/log.h"
 #include "common/text.h"
@@ -20,41 +21,83 @@ void verb_register(const struct verb *verb) {
     verbs[verb_count++] = verb;
 }
 
-static void print_help(void) {
-    puts("Usage: spikectl VERB [OPTIONS]\n\nCatch latency spikes and say why they happened.\n");
+static void print_verbs(const char *heading, bool of_daemon) {
+    printf("\n%s\n", heading);
     for (const struct verb **verb = verbs; *verb; verb++) {
         g_autofree char *usage = g_strjoin(" ", (*verb)->name, (*verb)->operands, NULL);
-        if ((*verb)->summary)
-            printf("  %-30s %s\n", usage, (*verb)->summary);
+        if ((*verb)->summary && of_daemon == (((*verb)->takes & TAKES_SOCKET) != 0))
+            printf("  %-31s %s\n", usage, (*verb)->summary);
     }
-    puts("\n`spikectl VERB --help` lists a verb's options.");
 }
 
-static const struct verb *verb_named(const char *name) {
+static void print_help(void) {
+    puts("Usage: spikectl [--host [USER@]HOST[:PORT]] VERB [OPTIONS]\n\n"
+         "Catch latency spikes and say why they happened. To begin:\n"
+         "  spikectl run --threshold 50ms -- ./program");
+    print_verbs("Recording:", true);
+    print_verbs("Reading:", false);
+    puts("\n`spikectl VERB --help` lists a verb's options. --host runs the verb through ssh.");
+}
+
+static bool takes_value(const char *option) {
+    if (g_strv_contains((const char *const[]){"--store", "--socket", "--output", "-o", NULL},
+                        option))
+        return true;
+    if (!g_str_has_prefix(option, "--"))
+        return false;
+    for (size_t i = 0; watch_option_at(i); i++)
+        if (strcmp(watch_option_at(i)->name, option + 2) == 0)
+            return watch_option_at(i)->value_name != NULL;
     for (const struct verb **verb = verbs; *verb; verb++)
-        if (strcmp((*verb)->name, name) == 0)
-            return *verb;
+        for (const GOptionEntry *own = (*verb)->options; own && own->long_name; own++)
+            if (strcmp(own->long_name, option + 2) == 0)
+                return own->arg != G_OPTION_ARG_NONE && !(own->flags & G_OPTION_FLAG_NO_ARG);
+    return false;
+}
+
+/* The argument after `at` and its value, or NULL where spikectl's own arguments end. */
+static char **next_argument(char **at) {
+    at += takes_value(*at) && at[1] ? 2 : 1;
+    return *at && strcmp(*at, "--") != 0 ? at : NULL;
+}
+
+static char *take_argument(char **at) {
+    char *taken = *at;
+    memmove(at, at + 1, g_strv_length(at) * sizeof *at);
+    return taken;
+}
+
+/* Takes --host out of the arguments. NULL if it is not there. */
+static const char *take_host(char **arguments) {
+    for (char **at = next_argument(arguments); at; at = next_argument(at)) {
+        if (g_str_has_prefix(*at, "--host="))
+            return take_argument(at) + strlen("--host=");
+        if (strcmp(*at, "--host") == 0 || strcmp(*at, "-H") == 0) {
+            take_argument(at);
+            return *at ? take_argument(at) : "";
+        }
+    }
     return NULL;
 }
 
 /* Takes the verb out of the arguments. Options may stand before it. */
 static const struct verb *take_verb(char **arguments, GError **error) {
-    for (char **at = arguments + 1; *at && strcmp(*at, "--") != 0; at++) {
-        const struct verb *verb = verb_named(*at);
-        if (verb) {
-            memmove(at, at + 1, g_strv_length(at) * sizeof *at);
-            return verb;
-        }
-        if (at == arguments + 1 && **at != '-') {
-            const char *names[VERBS_MAX + 1] = {0};
-            for (size_t i = 0; i < verb_count; i++)
-                names[i] = verbs[i]->name;
-            error_set(error, 0, "unknown verb '%s'; did you mean '%s'?", *at,
-                      text_nearest(*at, names));
-            return NULL;
-        }
+    char **at = next_argument(arguments);
+    while (at && **at == '-')
+        at = next_argument(at);
+    if (!at) {
+        error_set(error, 0, "no verb given; see spikectl --help");
+        return NULL;
     }
-    error_set(error, 0, "no verb given; see spikectl --help");
+
+    const char *name = take_argument(at);
+    const char *names[VERBS_MAX + 1] = {0};
+    for (size_t i = 0; i < verb_count; i++) {
+        if (strcmp(verbs[i]->name, name) == 0)
+            return verbs[i];
+        names[i] = verbs[i]->name;
+    }
+    error_set(error, 0, "unknown verb '%s'; did you mean '%s'?", name, text_nearest(name, names));
     return NULL;
 }
 
@@ -149,10 +192,13 @@ static int run(char **arguments, GError **error) {
 
 int main(int argc, char **argv) {
     setlocale(LC_CTYPE, "C.UTF-8");
-    const char *first = argc > 1 ? argv[1] : "";
+    const char *host = argc > 1 ? take_host(argv) : NULL;
+    const char *first = argc > 1 && argv[1] ? argv[1] : "";
     g_autoptr(GError) error = NULL;
     int status = EXIT_SUCCESS;
-    if (strcmp(first, "--version") == 0)
+    if (host)
+        remote_execute(host, argv + 1, &error);
+    else if (strcmp(first, "--version") == 0)
         puts("spikectl " SPIKED_VERSION);
     else if (g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, first))
         print_help();
