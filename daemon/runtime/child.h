@@ -2,6 +2,8 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
 #include <systemd/sd-event.h>
 
 /* An open file of a watched program, and its number in contract/child.h's --module-fd. */
@@ -16,6 +18,12 @@ struct child_request {
     GBytes *input;         /* for its standard input, or NULL */
     uint64_t timeout_ns;
     uint64_t memory_bytes; /* 0 for no limit */
+    /* The rest may be left zero. */
+    const char *folder;           /* where it runs; entered before privileges are dropped */
+    const char *const *variables; /* "NAME=value", added to its environment; NULL-terminated */
+    uid_t user;                   /* if not 0, a daemon that is root runs it as this user */
+    gid_t group;                  /* and in this group */
+    bool discard_output;
 };
 
 /* Called once, on the event loop, with either the child's standard output or an error that says

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <systemd/sd-event.h>
 
 #include "common/auto.h"
@@ -19,6 +20,9 @@ DEFINE_AUTO(worker)
 /* Calls `work` on the thread, then `done` (unless NULL) on the event loop. Jobs run in order. */
 void worker_submit(struct worker *worker, void (*work)(void *job), void (*done)(void *job),
                    void *job);
+
+/* Blocks until the queued jobs are done. False if one of them blocks for seconds. */
+bool worker_drain(struct worker *worker);
 
 /* Jobs whose `done` has not been called yet. */
 size_t worker_backlog(const struct worker *worker);
