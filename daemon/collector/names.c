@@ -1,7 +1,5 @@
 #include "collector/names.h"
 
-#include <stdbool.h>
-
 #include "collector/writer.h"
 #include "contract/record.h"
 

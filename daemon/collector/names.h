@@ -4,6 +4,7 @@
  * past an allowance share their pattern: "frame 9001" becomes "frame #". */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 

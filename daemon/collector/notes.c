@@ -38,11 +38,11 @@ void note_marker(const struct name *name) {
         writer_commit(draft);
 }
 
-void note_stitch(enum channel_event_type type, const void *token, const void *stack_pointer) {
+void note_stitch(enum channel_event_type type, uint64_t token, const void *stack_pointer) {
     struct draft draft;
     if (!begin_note(type, names, &draft))
         return;
-    draft.event->stitch.token = (uintptr_t)token;
+    draft.event->stitch.token = token;
     draft.event->stitch.stack_pointer = (uintptr_t)stack_pointer;
     writer_commit(draft);
 }

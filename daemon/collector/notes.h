@@ -21,7 +21,7 @@ void note_number(enum channel_event_type type, const struct name *key, struct nu
 void note_text(const struct name *key, const char *text, size_t max_length);
 
 void note_marker(const struct name *name);
-void note_stitch(enum channel_event_type type, const void *token, const void *stack_pointer);
+void note_stitch(enum channel_event_type type, uint64_t token, const void *stack_pointer);
 void note_snapshot(const struct name *reason);
 
 #pragma GCC visibility pop
