@@ -49,5 +49,7 @@ const char *health_blindness(json_object *watch) {
         return "it is paused; `spikectl resume` continues";
     if (g_strcmp0(state, "ended") == 0)
         return "its process has exited, or its --duration is over";
+    if (g_strcmp0(state, "failed") == 0)
+        return "it could not start; mend that, then `spikectl reload`";
     return health_nothing_seen(watch);
 }

@@ -50,6 +50,8 @@ static void print_daemon(FILE *out, json_object *status) {
     row(out, "capture", "%s", capture ? capture : "off");
     if (*text_of(status, "capture_limits"))
         row(out, "limits", "%s", text_of(status, "capture_limits"));
+    if (json_get_text(status, "config_error"))
+        row(out, "PROBLEM", "the last reload was refused: %s", text_of(status, "config_error"));
     print_cost(out, status);
 
     json_object *snapshots = json_get(status, "snapshots", json_type_object);
