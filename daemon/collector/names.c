@@ -73,7 +73,8 @@ static struct name *add(struct key key, uint32_t quarters) {
         return NULL;
     names[index].text = memcpy(texts + offset, key.text, key.length);
     names[index].offset = offset;
-    if (writer_open())
+    atomic_thread_fence(memory_order_seq_cst);
+    if (writer_generation())
         memcpy(writer_channel->names + offset, key.text, key.length);
 
     for (uint32_t bucket = key.bucket;; bucket = (bucket + 1) % BUCKETS) {
@@ -157,5 +158,8 @@ struct name *name_of_thread(const char *text) {
 
 void names_publish_all(void) {
     memcpy(texts + names[OVERFLOW_NAME].offset, OVERFLOW_TEXT, sizeof OVERFLOW_TEXT);
-    memcpy(writer_channel->names, texts, atomic_load(&bytes_used));
+    /* A zero may be a name that another thread is about to write to both places. */
+    for (uint32_t i = 0, used = atomic_load(&bytes_used); i < used; i++)
+        if (texts[i])
+            writer_channel->names[i] = texts[i];
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -15,8 +16,9 @@
 
 /* Clear of the standard streams, which may be closed, and of the numbers that programs assume. */
 #define LOWEST_DESCRIPTOR 32
+#define OPENER_PATIENCE_NS (10 * MILLISECOND_NS)
 
-static struct writer_life never_started = {.attempted = true};
+static struct writer_life never_started = {.attempted = true, .settled = true};
 struct writer_life *writer_life = &never_started;
 struct channel *writer_channel;
 
@@ -94,22 +96,40 @@ static void start_generation(void) {
     opener_tid = (uint32_t)gettid();
     channel->address = (uintptr_t)channel;
     channel->pid = (uint32_t)getpid();
+    /* From here on other threads publish their own changes; what came before is copied next. */
+    atomic_store(&writer_life->generation, ++last_generation);
+    atomic_thread_fence(memory_order_seq_cst);
     names_publish_all();
     control_publish();
     atomic_store(&channel->magic, CHANNEL_MAGIC);
-    atomic_store(&writer_life->generation, ++last_generation);
     announce_channel();
 }
 
-uint32_t writer_open(void) {
-    if (atomic_load(&writer_life->attempted) || atomic_exchange(&writer_life->attempted, true))
-        return writer_generation();
-    int saved_errno = errno;
+static void attempt(void) {
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     if (create_channel())
         start_generation();
+    atomic_store(&writer_life->settled, true);
     pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* Not for ever: the caller may be a signal handler that interrupted the attempt. */
+static void await_attempt(void) {
+    uint64_t deadline_ns = monotonic_ns() + OPENER_PATIENCE_NS;
+    while (!atomic_load(&writer_life->settled) && monotonic_ns() < deadline_ns)
+        sched_yield();
+    atomic_store(&writer_life->settled, true);
+}
+
+uint32_t writer_open(void) {
+    if (atomic_load(&writer_life->settled))
+        return writer_generation();
+    int saved_errno = errno;
+    if (atomic_exchange(&writer_life->attempted, true))
+        await_attempt();
+    else
+        attempt();
     errno = saved_errno;
     return writer_generation();
 }

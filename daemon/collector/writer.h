@@ -14,6 +14,7 @@
 struct writer_life {
     _Atomic uint32_t generation; /* differs from every ancestor's; 0 while there is no channel */
     atomic_bool attempted;
+    atomic_bool settled; /* the attempt is over */
 };
 
 extern struct writer_life *writer_life;
@@ -26,7 +27,7 @@ extern struct channel *writer_channel;
 void writer_start(void);
 
 /* The generation of this process's channel, which is created if this is the first attempt. Gives 0
- * if that failed, or is still under way on another thread. */
+ * if that failed, or is still under way on another thread after a short wait. */
 uint32_t writer_open(void);
 
 static inline uint32_t writer_generation(void) {
