@@ -41,12 +41,16 @@ build/itt:
 	-micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge --no-deps \
 		ittapi-static
 
+build/itt-old: | build/itt
+	-micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge --no-deps \
+		ittapi=3.23.0
+
 INSTALL_PACKAGES := tests/setup/install-packages
 # A make of its own, because this one asked pkg-config before the packages were there.
 MAKE_ON_ALL_CORES = $(MAKE) --no-print-directory --silent --jobs=$(shell nproc)
 
 .PHONY: check demo
-check: build/itt
+check: build/itt build/itt-old
 	@$(INSTALL_PACKAGES) build check || echo "Going on; tests that lack a package will skip."
 	@$(MAKE_ON_ALL_CORES) test
 
