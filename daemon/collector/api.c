@@ -7,11 +7,13 @@
 #include "collector/tasks.h"
 
 void spiked_frame_begin(const char *name) {
-    frame_begin(name_of(name), 0);
+    uint64_t now_ns = monotonic_ns();
+    frame_begin(name_of(name), 0, now_ns);
 }
 
 void spiked_frame_end(const char *name) {
-    frame_end(name_of(name), 0);
+    uint64_t now_ns = monotonic_ns();
+    frame_end(name_of(name), 0, now_ns);
 }
 
 void spiked_task_begin(const char *name) {

@@ -4,10 +4,11 @@
 COLLECTOR_SOURCES := $(call sources_in,daemon/collector)
 COLLECTOR_OBJECTS := $(patsubst %.c,$(BUILD)/obj/pic/%.o,$(COLLECTOR_SOURCES))
 
+# The plain stack protector guards the text buffers, and spares each clock read a check.
 $(COLLECTOR_OBJECTS): $(BUILD)/obj/pic/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(WARNINGS) $(HARDENING) $(CPPFLAGS) $(CFLAGS) \
-		-fPIC -fno-plt -fvisibility=hidden -MD -MP -c -o $@ $<
+		-fstack-protector -fPIC -fno-plt -fvisibility=hidden -MD -MP -c -o $@ $<
 
 $(BUILD)/libspiked.so: $(COLLECTOR_OBJECTS)
 	$(CC) $(CFLAGS) -shared -Wl,-soname,libspiked.so,-z,nodelete,-z,defs,-z,relro,-z,now \

@@ -86,7 +86,7 @@ static void change_process(enum control_request request) {
 
 static void change_thread(struct thread *thread, enum control_request request) {
     if (request == CONTROL_RESUME_THREAD)
-        thread->muting &= (uint16_t)~THREAD_PAUSED;
+        thread->muting &= (uint8_t)~THREAD_PAUSED;
     else
         thread->muting |= request == CONTROL_PAUSE_THREAD ? THREAD_PAUSED : THREAD_IGNORED;
     atomic_store_explicit(&thread->shared->muted, thread->muting, memory_order_release);

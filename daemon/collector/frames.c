@@ -1,7 +1,5 @@
 #include "collector/frames.h"
 
-#include "collector/control.h"
-
 #define ORPHANS_MAX 64
 
 /* The latest frames of threads that exited. */
@@ -9,8 +7,7 @@ static struct span orphans[ORPHANS_MAX];
 static _Atomic uint32_t orphans_made;
 static _Atomic uint32_t orphans_generation;
 
-static inline struct span *find(struct span *spans, size_t count, const struct name *name,
-                                uint64_t id) {
+static struct span *find(struct span *spans, size_t count, const struct name *name, uint64_t id) {
     for (struct span *span = spans; span < spans + count; span++)
         if (span_begin_ns(span) && span->name == name->offset &&
             (!id || !span->id || id == span->id))
@@ -18,39 +15,23 @@ static inline struct span *find(struct span *spans, size_t count, const struct n
     return NULL;
 }
 
-static inline struct span *find_free(struct thread *thread) {
+struct span *frame_make_room(struct thread *thread, const struct name *name, uint64_t now_ns) {
+    struct span *earlier = find(thread->frames, CHANNEL_OPEN_FRAMES, name, 0);
+    if (earlier) {
+        bool counts = earlier->state == SPAN_RUNNING && control_collects(thread);
+        span_end(earlier, counts ? now_ns : SPAN_DISCARD);
+    }
     for (size_t i = 0; i < CHANNEL_OPEN_FRAMES; i++)
-        if (!span_begin_ns(&thread->frames[i]))
+        if (!span_begin_ns(&thread->frames[i])) {
+            thread->nests_frames |= i > 0;
             return &thread->frames[i];
+        }
+    thread->refused_frames++;
+    writer_refuse();
     return NULL;
 }
 
-void frame_begin(struct name *name, uint64_t id) {
-    struct thread *thread = thread_self(FOR_FRAMES);
-    if (!thread)
-        return;
-    uint64_t now_ns = monotonic_ns();
-    struct span *span = find(thread->frames, CHANNEL_OPEN_FRAMES, name, 0);
-    if (span)
-        span_end(span,
-                 span->state == SPAN_RUNNING && control_collects(thread) ? now_ns : SPAN_DISCARD);
-    span = find_free(thread);
-    if (!span) {
-        thread->refused_frames++;
-        writer_refuse();
-        return;
-    }
-    span->id = id;
-    span->shown = &thread->shared->frames[span - thread->frames];
-    span->name = name->offset;
-    span->tid = thread->tid;
-    span->state = (uint8_t)control_span_state(thread);
-    span_start(span, now_ns);
-    if (atomic_load_explicit(&name->last_opener, memory_order_relaxed) != thread->slot)
-        atomic_store_explicit(&name->last_opener, thread->slot, memory_order_relaxed);
-}
-
-/* The thread whose frame is ended decides, by its own pause, whether the frame counts. */
+/* The caller's own pause has no say over another thread's frame. */
 static bool end_among(struct span *spans, size_t count, const struct name *name, uint64_t id) {
     struct span *span = find(spans, count, name, id);
     uint64_t begin_ns = span ? span_begin_ns(span) : 0;
@@ -82,10 +63,7 @@ void frame_take_over(struct name *name) {
         end_in_slot(slot, name, 0);
 }
 
-void frame_end(struct name *name, uint64_t id) {
-    struct thread *thread = thread_self(FOR_FRAMES);
-    if (!thread)
-        return;
+void frame_find_and_end(struct thread *thread, struct name *name, uint64_t id) {
     if (!atomic_load_explicit(&name->ended_as_frame, memory_order_relaxed))
         atomic_store(&name->ended_as_frame, true);
     struct span *span = find(thread->frames, CHANNEL_OPEN_FRAMES, name, id);

@@ -1,6 +1,5 @@
 #include "collector/names.h"
 
-#include "collector/writer.h"
 #include "contract/record.h"
 
 #define BUCKETS (2 * NAMES_MAX)

@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "contract/channel.h"
+#include "collector/writer.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -38,10 +38,10 @@ static inline struct name *name_of(const char *text) {
     uintptr_t address = (uintptr_t)text;
     struct name *_Atomic *guess = &name_cache[(address ^ address >> 9) % NAME_CACHE_SIZE];
     struct name *name = atomic_load_explicit(guess, memory_order_acquire);
-    if (name && strcmp(name->text, text) == 0)
-        return name;
-    name = name_of_bytes(text, SIZE_MAX);
-    atomic_store_explicit(guess, name, memory_order_release);
+    if (RARELY(!name || strcmp(name->text, text) != 0)) {
+        name = name_of_bytes(text, SIZE_MAX);
+        atomic_store_explicit(guess, name, memory_order_release);
+    }
     return name;
 }
 

@@ -45,7 +45,7 @@ static inline void span_start(struct span *span, uint64_t begin_ns) {
 }
 
 static inline void span_publish(const struct span *span, uint64_t begin_ns, uint64_t end_ns) {
-    if (span->state == SPAN_SUSPENDED || !begin_ns || end_ns < begin_ns)
+    if (RARELY(span->state == SPAN_SUSPENDED || !begin_ns || end_ns < begin_ns))
         return;
     struct draft draft = writer_draft(span->kind == SPAN_OF_FRAME ? CHANNEL_FRAME : CHANNEL_TASK,
                                       span->tid, span->name, end_ns);

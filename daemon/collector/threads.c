@@ -1,6 +1,7 @@
 #include "collector/threads.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include "collector/frames.h"
@@ -10,8 +11,9 @@
 
 #define SLOTS_KEPT_FOR_FRAMES 64
 
-pthread_key_t thread_key;
+struct thread *_Atomic thread_cache[1 << THREAD_CACHE_BITS];
 
+static pthread_key_t thread_key;
 static struct thread *threads;
 /* A slot is taken while this holds the current generation, so a fork frees them all. */
 static _Atomic uint32_t owners[CHANNEL_THREADS];
@@ -73,7 +75,13 @@ static struct thread *claim_again(struct thread *thread, uint32_t generation) {
 static void occupy(struct thread *thread, uint32_t generation) {
     thread->tid = writer_tid();
     thread->shared = &writer_channel->threads[thread->slot];
+    for (size_t i = 0; i < CHANNEL_OPEN_FRAMES; i++) {
+        thread->frames[i].shown = &thread->shared->frames[i];
+        thread->frames[i].tid = thread->tid;
+    }
     thread->generation = generation;
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->pointer = __builtin_thread_pointer();
     atomic_store(&thread->shared->muted, thread->muting);
     atomic_store(&thread->shared->name, thread->name);
     atomic_store(&thread->shared->tid, thread->tid);
@@ -85,6 +93,7 @@ static void vacate(struct thread *thread) {
     frames_leave_behind(thread);
     tasks_discard(thread);
     atomic_store(&thread->shared->tid, 0);
+    thread->pointer = NULL;
     thread->generation = 0;
     atomic_store(&owners[thread->slot], 0);
     atomic_fetch_add(&departures, 1);
@@ -97,7 +106,7 @@ static bool remember(struct thread *thread) {
     return stored;
 }
 
-struct thread *thread_enrol(enum thread_need need) {
+static struct thread *find_or_enrol(enum thread_need need) {
     uint32_t generation = writer_open();
     if (!generation)
         return NULL;
@@ -118,6 +127,13 @@ struct thread *thread_enrol(enum thread_need need) {
         return thread;
     vacate(thread);
     return NULL;
+}
+
+struct thread *thread_find_or_enrol(enum thread_need need) {
+    struct thread *thread = find_or_enrol(need);
+    if (thread)
+        atomic_store_explicit(thread_cache_entry(), thread, memory_order_release);
+    return thread;
 }
 
 static void on_thread_exit(void *value) {

@@ -1,10 +1,9 @@
 /* The threads that use markers, each with a slot here and the same slot in the channel.
  *
- * A thread finds its slot through a pthread key. Thread-local variables would not do in a library
- * that is loaded late: one kind can make dlopen fail, and the other allocates on first use. */
+ * A thread finds its slot through a pthread key, behind a cache. Thread-local variables would not
+ * do in a library that is loaded late: one kind can make dlopen fail, and the other allocates. */
 #pragma once
 
-#include <pthread.h>
 #include <stdbool.h>
 
 #include "collector/span.h"
@@ -14,6 +13,7 @@
 
 #define NESTED_TASKS_MAX 32
 #define LOOSE_TASKS_MAX 32
+#define THREAD_CACHE_BITS 12
 
 enum thread_muting {
     THREAD_PAUSED = 1 << 0,
@@ -22,14 +22,16 @@ enum thread_muting {
 
 /* Only the thread itself writes here, except that others may end its frames and loose tasks. */
 struct thread {
-    _Alignas(64) uint32_t generation; /* of the channel in which it took the slot; never 0 */
+    _Alignas(64) uint32_t generation; /* of the channel in which it took the slot */
     uint32_t tid;
     uint16_t slot;
-    uint16_t muting;
+    uint8_t muting;
+    bool nests_frames; /* it has used more than the first entry of `frames` */
     channel_name name;
     uint32_t refused_frames; /* begins that were dropped, whose ends are still to come */
     uint32_t task_depth;     /* may exceed NESTED_TASKS_MAX */
     _Atomic uint32_t loose_used;
+    const void *pointer; /* its thread pointer */
     struct channel_thread *shared;
     struct span frames[CHANNEL_OPEN_FRAMES];
     struct span nested[NESTED_TASKS_MAX];
@@ -42,15 +44,22 @@ enum thread_need {
     FOR_FRAMES,
 };
 
-extern pthread_key_t thread_key;
+extern struct thread *_Atomic thread_cache[1 << THREAD_CACHE_BITS];
 
-struct thread *thread_enrol(enum thread_need need);
+static inline struct thread *_Atomic *thread_cache_entry(void) {
+    uint64_t hash = (uintptr_t)__builtin_thread_pointer() * 0x9e3779b97f4a7c15ULL;
+    return &thread_cache[hash >> (64 - THREAD_CACHE_BITS)];
+}
+
+struct thread *thread_find_or_enrol(enum thread_need need);
 
 /* The calling thread, or NULL if there is no channel or no free slot. */
 static inline struct thread *thread_self(enum thread_need need) {
-    uint32_t generation = writer_generation();
-    struct thread *thread = generation ? pthread_getspecific(thread_key) : NULL;
-    return thread && thread->generation == generation ? thread : thread_enrol(need);
+    struct thread *thread = atomic_load_explicit(thread_cache_entry(), memory_order_acquire);
+    if (RARELY(!thread || thread->pointer != __builtin_thread_pointer() ||
+               thread->generation != writer_generation()))
+        return thread_find_or_enrol(need);
+    return thread;
 }
 
 /* No slot at or past this was ever taken. */

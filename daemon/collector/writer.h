@@ -10,6 +10,8 @@
 
 #pragma GCC visibility push(hidden)
 
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
 /* Lives in a page that the kernel zeroes in a forked child. */
 struct writer_life {
     _Atomic uint32_t generation; /* differs from every ancestor's; 0 while there is no channel */

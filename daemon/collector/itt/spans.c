@@ -5,14 +5,16 @@
 #include "common/clock.h"
 
 static void begin_frame(struct itt_domain *domain, const struct itt_id *id) {
+    uint64_t now_ns = monotonic_ns();
     struct name *name = itt_domain_name(domain);
     if (!atomic_load_explicit(&name->ended_as_frame, memory_order_relaxed))
         frame_take_over(name);
-    frame_begin(name, itt_id_word(id));
+    frame_begin(name, itt_id_word(id), now_ns);
 }
 
 static void end_frame(struct itt_domain *domain, const struct itt_id *id) {
-    frame_end(itt_domain_name(domain), itt_id_word(id));
+    uint64_t now_ns = monotonic_ns();
+    frame_end(itt_domain_name(domain), itt_id_word(id), now_ns);
 }
 
 static void submit_frame(struct itt_domain *domain, const struct itt_id *id UNUSED,
