@@ -22,7 +22,7 @@ static _Atomic uint32_t slots_used;
 static _Atomic uint32_t departures = 1;
 static _Atomic uint64_t failed_search[FOR_FRAMES + 1];
 static uint64_t forked_ns;
-/* In a child, the slot of the thread that forked. Its key still points there, so it is kept. */
+/* In a child, the slot of the thread that forked. It is kept for that thread. */
 static struct thread *forker;
 /* Stands in for a thread that has given up its slot, while its other destructors run. */
 static struct thread departed;
@@ -113,7 +113,7 @@ static struct thread *find_or_enrol(enum thread_need need) {
     struct thread *thread = pthread_getspecific(thread_key);
     if (thread == &departed)
         return NULL;
-    if (thread && thread->generation == generation)
+    if (thread_is_callers(thread))
         return thread;
     thread = claim_again(thread, generation);
     if (!thread)
@@ -139,7 +139,7 @@ struct thread *thread_find_or_enrol(enum thread_need need) {
 static void on_thread_exit(void *value) {
     struct thread *thread = value;
     remember(&departed);
-    if (thread != &departed && thread->generation == writer_generation())
+    if (thread_is_callers(thread))
         vacate(thread);
 }
 

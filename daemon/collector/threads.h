@@ -51,15 +51,17 @@ static inline struct thread *_Atomic *thread_cache_entry(void) {
     return &thread_cache[hash >> (64 - THREAD_CACHE_BITS)];
 }
 
+static inline bool thread_is_callers(const struct thread *thread) {
+    return thread && thread->pointer == __builtin_thread_pointer() &&
+           thread->generation == writer_generation();
+}
+
 struct thread *thread_find_or_enrol(enum thread_need need);
 
 /* The calling thread, or NULL if there is no channel or no free slot. */
 static inline struct thread *thread_self(enum thread_need need) {
     struct thread *thread = atomic_load_explicit(thread_cache_entry(), memory_order_acquire);
-    if (RARELY(!thread || thread->pointer != __builtin_thread_pointer() ||
-               thread->generation != writer_generation()))
-        return thread_find_or_enrol(need);
-    return thread;
+    return RARELY(!thread_is_callers(thread)) ? thread_find_or_enrol(need) : thread;
 }
 
 /* No slot at or past this was ever taken. */

@@ -35,7 +35,7 @@ static bool mark_frame(struct command command, __itt_id id) {
         __itt_timestamp begin = __itt_get_timestamp();
         sleep_ms((unsigned)number(command.second));
         __itt_frame_submit_v3(named, NULL, begin, __itt_timestamp_none);
-    } else if (is(command, "switch-off"))
+    } else if (is(command, "switch-off") && named)
         named->flags = 0;
     else
         return false;

@@ -138,8 +138,8 @@ static void scribble(unsigned seed, size_t skip) {
     while (fgets(line, sizeof line, maps) && !strstr(line, "spiked-markers"))
         continue;
     fclose(maps);
-    unsigned char *start;
-    unsigned char *end;
+    unsigned char *start = NULL;
+    unsigned char *end = NULL;
     require(strstr(line, "spiked-markers") && sscanf(line, "%p-%p", &start, &end) == 2, "maps");
     bool ones = seed == 0;
     for (unsigned char *byte = start + skip; byte < end; byte++)
