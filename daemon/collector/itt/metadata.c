@@ -76,12 +76,14 @@ static bool has_only_plain_conversions(const char *format) {
 }
 
 /* The note is named after the domain. A format that cannot be applied is shown as it stands. */
-__attribute__((format(printf, 2, 0))) static void
-add_printed(struct itt_domain *domain, const char *format, va_list arguments) {
+static void add_printed(struct itt_domain *domain, const char *format, va_list arguments) {
     char text[CHANNEL_TEXT_SIZE + 1];
     int saved_errno = errno;
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
     bool printed = format && has_only_plain_conversions(format) &&
                    vsnprintf(text, sizeof text, format, arguments) >= 0;
+#pragma GCC diagnostic pop
     errno = saved_errno;
     note_text(itt_domain_name(domain), printed ? text : format, SIZE_MAX);
 }
