@@ -18,6 +18,8 @@ void snapshot_free(struct snapshot *snapshot) {
     g_bytes_unref(snapshot->window);
     window_info_free(snapshot->info);
     fd_close(&snapshot->folder);
+    g_hash_table_unref(snapshot->held);
+    g_free(snapshot->pack);
     g_free(snapshot->store);
     g_free(snapshot);
 }
@@ -54,13 +56,15 @@ static bool parse_window(struct snapshot *snapshot, GError **error) {
 struct snapshot *snapshot_from_window(GBytes *window, GError **error) {
     AUTO(snapshot) snapshot = g_new0(struct snapshot, 1);
     snapshot->folder = -1;
+    snapshot->read_only = true;
+    snapshot->held =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
     snapshot->window = g_bytes_ref(window);
     snapshot->records = g_ptr_array_new();
     return parse_window(snapshot, error) ? g_steal_pointer(&snapshot) : NULL;
 }
 
-static GBytes *read_part(int folder, const char *name, GError **error) {
-    g_autoptr(GBytes) stored = file_read_at(folder, name, PART_BYTES_MAX, error);
+static GBytes *decode(const char *name, GBytes *stored, GError **error) {
     if (!stored)
         return NULL;
     return part_decode(name, g_bytes_get_data(stored, NULL), g_bytes_get_size(stored), error);
@@ -74,19 +78,48 @@ struct snapshot *snapshot_open(const char *store, const char *id, GError **error
         return NULL;
     }
 
-    g_autoptr(GBytes) window = read_part(folder, PART_WINDOW, error);
+    g_autoptr(GBytes) stored = file_read_at(folder, PART_WINDOW, PART_BYTES_MAX, error);
+    g_autoptr(GBytes) window = decode(PART_WINDOW, stored, error);
     struct snapshot *snapshot = window ? snapshot_from_window(window, error) : NULL;
     if (!snapshot) {
         g_prefix_error(error, "snapshot %s: ", id);
         return NULL;
     }
     snapshot->store = g_strdup(store);
+    snapshot->read_only = faccessat(folder, ".", W_OK, AT_EACCESS) < 0;
     snapshot->folder = fd_steal(&folder);
     return snapshot;
 }
 
+bool snapshot_has_part(const struct snapshot *snapshot, const char *name) {
+    return g_hash_table_contains(snapshot->held, name) ||
+           (snapshot->folder >= 0 && faccessat(snapshot->folder, name, F_OK, AT_EACCESS) == 0);
+}
+
+GBytes *snapshot_stored_part(const struct snapshot *snapshot, const char *name, GError **error) {
+    GBytes *held = g_hash_table_lookup(snapshot->held, name);
+    if (held)
+        return g_bytes_ref(held);
+    if (snapshot->folder >= 0)
+        return file_read_at(snapshot->folder, name, PART_BYTES_MAX, error);
+    error_set(error, ENOENT, "cannot read %s", name);
+    return NULL;
+}
+
+bool snapshot_remove_part(const struct snapshot *snapshot, const char *name, GError **error) {
+    g_hash_table_remove(snapshot->held, name);
+    if (snapshot->read_only)
+        return true;
+    /* Some network file systems cannot sync a folder. */
+    bool synced = fsync(snapshot->folder) == 0 || errno == EINVAL;
+    if (synced && (unlinkat(snapshot->folder, name, 0) == 0 || errno == ENOENT))
+        return true;
+    return fail_errno(error, errno, "snapshot %s: cannot remove %s", snapshot->info->id, name);
+}
+
 GBytes *snapshot_read_part(const struct snapshot *snapshot, const char *name, GError **error) {
-    GBytes *payload = read_part(snapshot->folder, name, error);
+    g_autoptr(GBytes) stored = snapshot_stored_part(snapshot, name, error);
+    GBytes *payload = decode(name, stored, error);
     if (!payload)
         g_prefix_error(error, "snapshot %s: ", snapshot->info->id);
     return payload;
@@ -95,6 +128,10 @@ GBytes *snapshot_read_part(const struct snapshot *snapshot, const char *name, GE
 bool snapshot_write_part(const struct snapshot *snapshot, const char *name, const void *payload,
                          size_t size, GError **error) {
     g_autoptr(GBytes) stored = part_encode(name, payload, size, error);
+    if (stored && snapshot->read_only) {
+        g_hash_table_replace(snapshot->held, g_strdup(name), g_steal_pointer(&stored));
+        return true;
+    }
     if (stored && file_publish_at(snapshot->folder, name, stored, STORE_FILE_MODE, error))
         return true;
     g_prefix_error(error, "snapshot %s: ", snapshot->info->id);

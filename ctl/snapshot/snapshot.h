@@ -6,8 +6,12 @@
 #include "snapshot/stacks.h"
 
 struct snapshot {
-    char *store; /* path of the store it lies in */
-    int folder;  /* its own folder */
+    char *store;    /* path of the store it lies in, or NULL */
+    int folder;     /* its own folder, or -1 */
+    char *pack;     /* path of the pack it came from, or NULL */
+    bool read_only; /* it has no folder that may be written to, so new parts go to `held` */
+    /* Encoded parts that are in memory only, by name. They hide those in the folder. */
+    GHashTable *held;
     struct window_info *info;
     GBytes *window;     /* the payload that `records` point into */
     GPtrArray *records; /* const struct record *, each one sound, in order of time_ns */
@@ -23,6 +27,14 @@ struct snapshot *snapshot_from_window(GBytes *window, GError **error);
 
 void snapshot_free(struct snapshot *snapshot);
 DEFINE_AUTO(snapshot)
+
+bool snapshot_has_part(const struct snapshot *snapshot, const char *name);
+
+/* One part as it is stored, unchecked, or NULL. */
+GBytes *snapshot_stored_part(const struct snapshot *snapshot, const char *name, GError **error);
+
+/* Removes a part for good, once what was written before it is on the disk. */
+bool snapshot_remove_part(const struct snapshot *snapshot, const char *name, GError **error);
 
 /* The payload of one part, or NULL. The error's code is ENOENT if the part is not there. */
 GBytes *snapshot_read_part(const struct snapshot *snapshot, const char *name, GError **error);
