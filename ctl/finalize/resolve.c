@@ -68,8 +68,9 @@ static struct name_table *read_uncached(const struct query *query) {
 static unsigned worth(const struct named_address *named) {
     if (!named)
         return 0;
-    return (named->names[named->depth - 1].function != NULL) + (named->names[0].file != NULL) +
-           (named->depth > 1);
+    unsigned has_function = named->names[named->depth - 1].function != NULL;
+    unsigned has_file = named->names[0].file != NULL;
+    return has_function + has_file + (named->depth > 1);
 }
 
 static void consult_cache(struct query *query) {
