@@ -9,6 +9,10 @@ const char *path_tail(const char *path);
 /* The function, else "module+0xoffset". Not yet escaped for any output. */
 char *frame_label(const struct frame *frame);
 
+/* The function, else one name for all of the module's unnamed code: without names there is no
+ * telling where one function ends and the next begins. */
+char *frame_function_name(const struct frame *frame);
+
 /* Whether it belongs to the C or C++ runtime, templates and inline functions included. */
 bool frame_is_runtime(const struct frame *frame);
 

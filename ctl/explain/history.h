@@ -28,7 +28,8 @@ struct segment {
     const struct record *evidence;
     const struct stack *stack; /* NULL if there is none; else it has at least one frame */
     /* The wake-up that ended the wait, if a task really caused it: never an interrupt's bystander.
-     * This is the edge from thread `wake->waker.tid` to this one, at `wake->head.time_ns`. */
+     * This is the edge from thread `wake->waker.tid` to this one, at `wake->head.time_ns`. A run of
+     * timed waits for one lock shares the wake-up that ended the last. */
     const struct record_wake *wake;
     bool timed_out; /* a timer ended the wait */
     bool estimated; /* its length comes from totals; where exactly it lay is not known */
@@ -41,7 +42,7 @@ struct timeline {
     uint32_t parent_pid;
     const char *name; /* "" if unknown */
     bool in_focus;
-    bool idle; /* in the window it did next to nothing but wait for work */
+    bool idle; /* in the window it did next to nothing but wait for work, and is in no chain */
     /* struct segment, in order, none empty or overlapping. Time between them is unknown. */
     GArray *segments;
     GPtrArray *spans;   /* const struct record_span *: frames, tasks and the rest, by their end */
@@ -52,6 +53,7 @@ struct history {
     const struct snapshot *snapshot;
     GPtrArray *timelines; /* struct timeline *, by pid and tid */
     GHashTable *by_tid;
+    struct clues *clues;
     /* The spike's thread. Never NULL, but it may have no segments. */
     const struct timeline *slow;
 };
@@ -62,6 +64,10 @@ DEFINE_AUTO(history)
 
 /* NULL for a thread that has no records. */
 const struct timeline *history_thread(const struct history *history, uint32_t tid);
+
+static inline struct timeline *timeline_at(const struct history *history, guint index) {
+    return history->timelines->pdata[index];
+}
 
 /* The name of a process's main thread, or NULL. */
 const char *history_process_name(const struct history *history, uint32_t pid);
@@ -77,6 +83,10 @@ static inline struct segment *segment_at(const GArray *segments, guint index) {
 static inline const struct record_wait *segment_wait(const struct segment *segment) {
     bool waited = segment->evidence && segment->evidence->type == RECORD_WAIT;
     return waited ? (const struct record_wait *)segment->evidence : NULL;
+}
+
+static inline bool segment_is_ongoing(const struct segment *segment) {
+    return segment_wait(segment) && (segment_wait(segment)->flags & WAIT_ONGOING);
 }
 
 static inline struct interval span_interval(const struct record_span *span) {

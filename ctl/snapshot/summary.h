@@ -20,7 +20,8 @@ struct summary {
     const char *process;
     const char *thread;
     const char *cause;
-    const char *text; /* the verdict in one line */
+    const char *text;  /* the verdict in one line */
+    const char *place; /* the function that lost the time */
     const char *signature;
     uint64_t pid;
     uint64_t tid;
@@ -32,6 +33,9 @@ struct summary {
 
 /* The facts that a window states by itself, as a pending summary that borrows its strings. */
 struct summary summary_of_window(const struct window_info *info);
+
+/* Sets `key` to a wall-clock time in UTC: "2026-03-01T03:12:07.000412Z". */
+void json_set_timestamp(json_object *object, const char *key, uint64_t since_1970_ns);
 
 /* An element of `list --json`. */
 json_object *summary_to_json(const struct summary *summary);

@@ -1,0 +1,173 @@
+#include "explain/finding.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+#include "explain/clues.h"
+#include "explain/frames.h"
+
+/* A stack and how much it adds beyond ordinary frames. */
+struct candidate {
+    const struct share *share;
+    uint64_t excess_ns;
+};
+
+static GArray *candidates_for(const struct profile *profile, const struct profile *usual,
+                              enum cause cause) {
+    g_autoptr(GHashTable) ordinary = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; usual && i < usual->shares->len; i++) {
+        struct share *share = usual->shares->pdata[i];
+        if (share->cause == cause)
+            g_hash_table_insert(ordinary, (gpointer)share->stack, share);
+    }
+
+    GArray *candidates = g_array_new(FALSE, FALSE, sizeof(struct candidate));
+    for (guint i = 0; i < profile->shares->len; i++) {
+        const struct share *share = profile->shares->pdata[i];
+        if (share->cause != cause || !share->stack)
+            continue;
+        const struct share *before = g_hash_table_lookup(ordinary, share->stack);
+        struct candidate candidate = {share, 1 + minus_or_zero(share->ns, before ? before->ns : 0)};
+        g_array_append_val(candidates, candidate);
+    }
+    return candidates;
+}
+
+/* Counted from the root. NULL past the leaf. */
+static const struct frame *frame_at_level(const struct candidate *candidate, size_t level) {
+    const struct stack *stack = candidate->share->stack;
+    return level < stack->depth ? stack->frames[stack->depth - 1 - level] : NULL;
+}
+
+static int compare_frames(const struct frame *a, const struct frame *b) {
+    if (!a || !b)
+        return (a != NULL) - (b != NULL);
+    if (a->function || b->function)
+        return g_strcmp0(a->function, b->function);
+    int order = g_strcmp0(a->module, b->module);
+    return order ? order : (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static int by_frame(gconstpointer a, gconstpointer b, gpointer level) {
+    return compare_frames(frame_at_level(a, *(size_t *)level), frame_at_level(b, *(size_t *)level));
+}
+
+/* Keeps the candidates that run through the heaviest function at `level`; returns their weight. */
+static uint64_t keep_heaviest_branch(GArray *candidates, size_t level) {
+    g_array_sort_with_data(candidates, by_frame, &level);
+    const struct candidate *all = (const struct candidate *)candidates->data;
+    guint best_begin = 0;
+    guint best_end = 0;
+    uint64_t best_ns = 0;
+    for (guint begin = 0, end = 0; begin < candidates->len; begin = end) {
+        uint64_t ns = 0;
+        for (; end < candidates->len && by_frame(&all[begin], &all[end], &level) == 0; end++)
+            ns += all[end].excess_ns;
+        if (ns > best_ns) {
+            best_ns = ns;
+            best_begin = begin;
+            best_end = end;
+        }
+    }
+    g_array_set_size(candidates, best_end);
+    g_array_remove_range(candidates, 0, best_begin);
+    return best_ns;
+}
+
+/* Walks down the call tree, so that a function whose samples spread over many lines and callees
+ * outweighs a single stack that merely repeats more often. */
+static const struct share *heaviest_path(GArray *candidates, size_t *ret_common_depth) {
+    uint64_t total_ns = 0;
+    for (guint i = 0; i < candidates->len; i++)
+        total_ns += g_array_index(candidates, struct candidate, i).excess_ns;
+
+    for (size_t level = 0;; level++) {
+        uint64_t ns = keep_heaviest_branch(candidates, level);
+        if (!frame_at_level(&g_array_index(candidates, struct candidate, 0), level))
+            break;
+        if (ns >= total_ns - total_ns / 3)
+            *ret_common_depth = level + 1;
+    }
+
+    const struct candidate *best = &g_array_index(candidates, struct candidate, 0);
+    for (guint i = 1; i < candidates->len; i++)
+        if (g_array_index(candidates, struct candidate, i).excess_ns > best->excess_ns)
+            best = &g_array_index(candidates, struct candidate, i);
+    return best->share;
+}
+
+static const struct share *largest_share(const struct profile *profile, enum cause cause) {
+    for (guint i = 0; i < profile->shares->len; i++) {
+        const struct share *share = profile->shares->pdata[i];
+        if (share->cause == cause)
+            return share;
+    }
+    return NULL;
+}
+
+static uint64_t excess_of(const struct profile *profile, const struct profile *usual,
+                          enum cause cause) {
+    return minus_or_zero(profile->cause_ns[cause], usual ? usual->cause_ns[cause] : 0);
+}
+
+/* Among the known causes other than `except`. CAUSE_UNKNOWN if none adds anything. */
+static enum cause largest_excess(const struct profile *profile, const struct profile *usual,
+                                 enum cause except) {
+    enum cause best = CAUSE_UNKNOWN;
+    uint64_t best_ns = 0;
+    for (enum cause cause = CAUSE_UNKNOWN + 1; cause < CAUSES; cause++) {
+        if (cause != except && excess_of(profile, usual, cause) > best_ns) {
+            best = cause;
+            best_ns = excess_of(profile, usual, cause);
+        }
+    }
+    return best;
+}
+
+struct finding finding_of_cause(const struct history *history, const struct profile *profile,
+                                const struct profile *usual, enum cause cause) {
+    struct finding finding = {
+        .cause = cause, .ns = profile->cause_ns[cause], .waits = profile->waits[cause]};
+    enum cause second = largest_excess(profile, usual, cause);
+    if (second != CAUSE_UNKNOWN && excess_of(profile, usual, second) >= profile->total_ns / 4) {
+        finding.second_cause = second;
+        finding.second_ns = profile->cause_ns[second];
+    }
+    if (cause == CAUSE_UNKNOWN && profile->state_ns[STATE_UNKNOWN] > finding.ns / 2)
+        return finding;
+
+    g_autoptr(GArray) candidates = candidates_for(profile, usual, cause);
+    const struct share *share = candidates->len > 0
+                                    ? heaviest_path(candidates, &finding.common_depth)
+                                    : largest_share(profile, cause);
+    if (!share)
+        return finding;
+    finding.state = share->state;
+    finding.stack = share->stack;
+    finding.segment = share->longest;
+    finding.evidence = share->longest->evidence;
+    if (finding.evidence && !cause_is_external(cause) && cause != CAUSE_COMPUTE)
+        finding.syscall = clues_syscall(history->clues, finding.evidence);
+    if (finding.evidence && share->state != STATE_RUNNABLE)
+        finding.kernel_place = clues_kernel_place(history->clues, finding.evidence, cause);
+    return finding;
+}
+
+struct finding finding_of_excess(const struct history *history, const struct profile *profile,
+                                 const struct profile *usual) {
+    if (usual && usual->total_ns >= profile->total_ns)
+        usual = NULL;
+    enum cause cause = largest_excess(profile, usual, CAUSE_UNKNOWN);
+    if (excess_of(profile, usual, CAUSE_UNKNOWN) > excess_of(profile, usual, cause))
+        cause = CAUSE_UNKNOWN;
+    return finding_of_cause(history, profile, usual, cause);
+}
+
+struct finding finding_of_known_time(const struct history *history, const struct profile *profile) {
+    enum cause cause = largest_excess(profile, NULL, CAUSE_UNKNOWN);
+    uint64_t ns = profile->cause_ns[cause];
+    uint64_t unnamed_ns = profile->cause_ns[CAUSE_UNKNOWN] - profile->state_ns[STATE_UNKNOWN];
+    if (unnamed_ns > ns || (ns < profile->cause_ns[CAUSE_UNKNOWN] && ns < profile->total_ns / 4))
+        cause = CAUSE_UNKNOWN;
+    return finding_of_cause(history, profile, NULL, cause);
+}

@@ -1,0 +1,67 @@
+#include "explain/frames.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const char *path_tail(const char *path) {
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    if (slash)
+        return slash + 1;
+    return path ? path : "";
+}
+
+char *frame_label(const struct frame *frame) {
+    if (frame->function)
+        return g_strdup(frame->function);
+    return g_strdup_printf("%s%s0x%" PRIx64, path_tail(frame->module), frame->module ? "+" : "",
+                           frame->offset);
+}
+
+char *frame_function_name(const struct frame *frame) {
+    if (frame->function)
+        return g_strdup(frame->function);
+    return g_strdup_printf("unnamed code in %s",
+                           frame->module ? path_tail(frame->module) : "no module");
+}
+
+static bool has_any_prefix(const char *text, const char *const *prefixes) {
+    for (; text && *prefixes; prefixes++)
+        if (g_str_has_prefix(text, *prefixes))
+            return true;
+    return false;
+}
+
+bool frame_is_runtime(const struct frame *frame) {
+    static const char *const modules[] = {
+        "libc.so",  "libc-2.",  "libpthread", "libm.so", "librt.so",     "libstdc++",  "libc++",
+        "libgcc_s", "ld-linux", "ld-musl",    "[vdso]",  "libspiked.so", "libasan.so", NULL};
+    static const char *const functions[] = {
+        "std::",       "__gnu_cxx::", "__gthread",   "core::",  "pthread_", "__pthread_",
+        "___pthread_", "__futex_",    "__lll_",      "__libc_", "__GI_",    "clock_nanosleep",
+        "__clock_",    "nanosleep",   "__nanosleep", NULL};
+    return has_any_prefix(path_tail(frame->module), modules) ||
+           has_any_prefix(frame->function, functions) ||
+           (frame->inlined && frame->file && g_str_has_prefix(frame->file, "/usr/include/"));
+}
+
+size_t stack_place(const struct stack *stack) {
+    size_t innermost = stack->depth;
+    for (size_t i = 0; i < stack->depth; i++) {
+        if (frame_is_runtime(stack->frames[i]))
+            continue;
+        const char *function = stack->frames[i]->function;
+        /* Every stack ends in these, so an unnamed frame further in says more. */
+        bool is_entry = g_strcmp0(function, "main") == 0 || g_strcmp0(function, "_start") == 0;
+        if (function && !is_entry)
+            return i;
+        innermost = MIN(innermost, i);
+    }
+    return innermost < stack->depth ? innermost : 0;
+}
+
+bool stack_passes_through(const struct stack *stack, const char *const *prefixes) {
+    for (size_t i = 0; stack && i < stack->depth; i++)
+        if (has_any_prefix(stack->frames[i]->function, prefixes))
+            return true;
+    return false;
+}

@@ -1,0 +1,68 @@
+#include "render/conclude.h"
+
+#include <errno.h>
+
+#include "explain/frames.h"
+#include "explain/phrases.h"
+#include "finalize/finalize.h"
+#include "render/verdict_json.h"
+#include "snapshot/store.h"
+#include "snapshot/summary.h"
+
+#define PLACE_BYTES_MAX 256
+
+bool conclude_snapshot(struct snapshot *snapshot, json_object **ret_verdict, GError **error) {
+    AUTO(verdict) verdict = verdict_new(snapshot);
+    bool has_place = snapshot->info->trigger != TRIGGER_DUMP || verdict->deadlock_tid;
+    const struct frame *frame = has_place ? finding_place(&verdict->finding) : NULL;
+    g_autofree char *label = frame ? frame_label(frame) : g_strdup("");
+    g_autofree char *place = g_strndup(label, PLACE_BYTES_MAX);
+
+    struct summary summary = summary_of_window(snapshot->info);
+    summary.state = SUMMARY_FINALIZED;
+    summary.cause = cause_name(verdict->finding.cause);
+    summary.text = verdict->summary;
+    summary.place = place;
+    summary.signature = verdict->signature;
+    if (snapshot->folder >= 0 && !summary_publish(&summary, snapshot, error))
+        return false;
+    if (ret_verdict)
+        *ret_verdict = verdict_to_json(verdict);
+    return true;
+}
+
+/* An error with no code is about the content; one with a code is about this user or machine. */
+static bool finalize_for_reading(struct snapshot *snapshot, GError **error) {
+    g_autoptr(GError) cause = NULL;
+    if (finalize_snapshot(snapshot, NULL, &cause)) {
+        /* A reader who may not write to the store still gets the verdict. */
+        conclude_snapshot(snapshot, NULL, NULL);
+        return true;
+    }
+    if (cause->code == 0) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return false;
+    }
+    stack_table_free(snapshot->stacks);
+    snapshot->stacks = stack_table_new();
+    g_ptr_array_add(snapshot->stacks->warnings,
+                    g_strdup_printf("There are no user stacks, because the snapshot is not "
+                                    "finalized (%s). Run `spikectl finalize %s` as its owner.",
+                                    cause->message, snapshot->info->id));
+    return true;
+}
+
+struct snapshot *open_concluded_snapshot(const char *store, const char *id, GError **error) {
+    AUTO(snapshot) snapshot = store_open_snapshot(store, id, error);
+    if (!snapshot)
+        return NULL;
+
+    g_autoptr(GError) cause = NULL;
+    if (snapshot->stacks || stacks_load(snapshot, &cause))
+        return g_steal_pointer(&snapshot);
+    if (cause->code != ENOENT) {
+        g_propagate_error(error, g_steal_pointer(&cause));
+        return NULL;
+    }
+    return finalize_for_reading(snapshot, error) ? g_steal_pointer(&snapshot) : NULL;
+}
