@@ -17,7 +17,7 @@ GUEST_PACKAGES = ["systemd", "systemd-sysv", "dbus", "jq", "procps"]
 UNWANTED = ["/usr/share/doc/*", "/usr/share/locale/*", "/usr/share/info/*"]
 KERNEL_ARGUMENTS = (
     "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off "
-    "systemd.unit=rig.service"
+    "systemd.unit=rig.service systemd.mask=getty.target"
 )
 
 
