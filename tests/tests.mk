@@ -37,13 +37,14 @@ test: test-programs
 	@$(PYTEST) $(TESTS)
 
 # Intel's static part is in no Debian package. Where it cannot be had, the tests that link it skip.
+fetch_itt = micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge --no-deps \
+	$(1) || { rm -rf $@; echo "Cannot get $(1) with micromamba; its tests will skip."; }
+
 build/itt:
-	-micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge --no-deps \
-		ittapi-static
+	@$(call fetch_itt,ittapi-static)
 
 build/itt-old: | build/itt
-	-micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge --no-deps \
-		ittapi=3.23.0
+	@$(call fetch_itt,ittapi=3.23.0)
 
 INSTALL_PACKAGES := tests/setup/install-packages
 # A make of its own, because this one asked pkg-config before the packages were there.
