@@ -35,7 +35,7 @@ _spiked() {
     [[ $word == = ]] && word=
 
     if [[ $program == *spikectl ]]; then
-        verbs=$("$program" --help | sed -n 's/^  \([a-z][a-z]*\) .*/\1/p')
+        verbs=$("$program" --help | sed -n '/^  spikectl/d; s/^  \([a-z][a-z]*\) .*/\1/p')
         for ((i = 1; i < COMP_CWORD; i++)); do
             [[ ${COMP_WORDS[i]} == -- ]] && return
             ((${#verb[@]} == 0)) && grep -qxF -- "${COMP_WORDS[i]}" <<<"$verbs" &&

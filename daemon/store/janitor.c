@@ -8,11 +8,16 @@
 #include "store/disk.h"
 #include "store/retention.h"
 
+/* A sweep of 10,000 snapshots takes tens of milliseconds, so a burst of spikes shares one. */
+#define REST_PER_WORK 50
+#define REST_MAX_NS (5 * SECOND_NS)
+
 /* The thread's, while a sweep runs. */
 struct round {
     struct inventory *inventory;
     struct store_limits limits;
     uint64_t next_expiry_ns;
+    uint64_t cpu_ns;
 };
 
 struct janitor {
@@ -22,7 +27,8 @@ struct janitor {
     struct round round;
     struct store_limits limits;
     bool wanted_again;
-    sd_event_source *expiry;
+    uint64_t rested_ns;
+    sd_event_source *timer;
     janitor_found found; /* NULL after the first sweep */
     void *user;
     uint64_t stored;
@@ -32,11 +38,13 @@ struct janitor {
 static void sweep(void *job) {
     struct janitor *janitor = job;
     struct round *round = &janitor->round;
+    uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     AUTO_FD store = open(janitor->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     disk_remove_leftovers(store);
     struct moment now = {.wall_ns = (int64_t)clock_ns(CLOCK_REALTIME),
                          .steady_ns = (int64_t)clock_ns(CLOCK_BOOTTIME)};
     round->next_expiry_ns = retention_sweep(round->inventory, store, &round->limits, now);
+    round->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 }
 
 static void report_unfinalized(struct janitor *janitor) {
@@ -50,8 +58,7 @@ static void report_unfinalized(struct janitor *janitor) {
     janitor->found = NULL;
 }
 
-static int on_expiry(sd_event_source *source G_GNUC_UNUSED, uint64_t now G_GNUC_UNUSED,
-                     void *data) {
+static int on_timer(sd_event_source *source G_GNUC_UNUSED, uint64_t now G_GNUC_UNUSED, void *data) {
     struct janitor *janitor = data;
     janitor_sweep(janitor, &janitor->limits);
     return 0;
@@ -61,14 +68,15 @@ static void on_swept(void *job) {
     struct janitor *janitor = job;
     janitor->stored = g_hash_table_size(janitor->round.inventory->snapshots);
     janitor->bytes = janitor->round.inventory->bytes;
+    janitor->rested_ns = monotonic_ns() + MIN(REST_PER_WORK * janitor->round.cpu_ns, REST_MAX_NS);
     if (janitor->found)
         report_unfinalized(janitor);
 
-    janitor->expiry = sd_event_source_disable_unref(janitor->expiry);
+    janitor->timer = sd_event_source_disable_unref(janitor->timer);
     if (janitor->wanted_again)
         janitor_sweep(janitor, &janitor->limits);
     else if (janitor->round.next_expiry_ns)
-        timer_restart(janitor->event, &janitor->expiry, janitor->round.next_expiry_ns, on_expiry,
+        timer_restart(janitor->event, &janitor->timer, janitor->round.next_expiry_ns, on_timer,
                       janitor);
 }
 
@@ -76,6 +84,9 @@ void janitor_sweep(struct janitor *janitor, const struct store_limits *limits) {
     janitor->limits = *limits;
     janitor->wanted_again = worker_backlog(janitor->worker) > 0;
     if (janitor->wanted_again)
+        return;
+    uint64_t rest_ns = minus_or_zero(janitor->rested_ns, monotonic_ns());
+    if (rest_ns && timer_restart(janitor->event, &janitor->timer, rest_ns, on_timer, janitor) >= 0)
         return;
     janitor->round.limits = *limits;
     worker_submit(janitor->worker, sweep, on_swept, janitor);
@@ -102,7 +113,7 @@ void janitor_free(struct janitor *janitor) {
         return;
     janitor->found = NULL;
     bool drained = worker_drain(janitor->worker);
-    sd_event_source_disable_unref(janitor->expiry);
+    sd_event_source_disable_unref(janitor->timer);
     if (!drained)
         return; /* its thread still uses it */
     worker_free(janitor->worker);

@@ -13,7 +13,7 @@ struct janitor *janitor_new(sd_event *event, const struct store_setup *setup, ja
                             void *user, GError **error);
 void janitor_free(struct janitor *janitor);
 
-/* Requests that come during a sweep are served by one more. */
+/* Requests that come during a sweep, or shortly after it, are served by one more. */
 void janitor_sweep(struct janitor *janitor, const struct store_limits *limits);
 
 /* Sets `stored` and `bytes` to what the last sweep left. */
