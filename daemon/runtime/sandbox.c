@@ -110,14 +110,12 @@ static void offer_to_oom_killer(pid_t pid) {
 pid_t sandbox_start(const struct sandbox *sandbox, GError **error) {
     volatile int failure = 0;
     pid_t daemon = getpid();
-    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
     pid_t pid = vfork();
     if (pid == 0) {
         enter(sandbox, daemon);
         failure = errno;
         _exit(EXIT_NOT_STARTED);
     }
-    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
     if (pid > 0 && failure == 0) {
         offer_to_oom_killer(pid);
         return pid;

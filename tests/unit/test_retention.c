@@ -17,14 +17,12 @@ static struct inventory *inventory;
 static struct moment now;
 static unsigned files_read;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
 char *__real_file_text_at(int folder, const char *name, size_t limit);
 char *__wrap_file_text_at(int folder, const char *name, size_t limit);
 char *__wrap_file_text_at(int folder, const char *name, size_t limit) {
     files_read++;
     return __real_file_text_at(folder, name, limit);
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 /* A minute ahead, so that the folders written here count as settled. */
 static int setup(void **state) {

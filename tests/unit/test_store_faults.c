@@ -30,7 +30,7 @@ static bool strikes(void) {
     return true;
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define WRAP(type, name, parameters, ...)                   \
     type __real_##name parameters;                          \
     type __wrap_##name parameters;                          \
@@ -48,7 +48,7 @@ WRAP(int, renameat, (int a, const char *from, int b, const char *to), a, from, b
 /* Flags that the kernel does not know give the error of a file system that cannot exchange. */
 WRAP(int, renameat2, (int a, const char *from, int b, const char *to, unsigned flags), a, from, b,
      to, fault.cannot_exchange ? ~0U : flags)
-/* NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses) */
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool publish(const char *content) {
     g_autoptr(GBytes) part = g_bytes_new_static(content, strlen(content));

@@ -20,7 +20,6 @@ static _Atomic int disk_error;
 static GString *heard;
 static struct store *store;
 
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
 int __wrap_fsync(int fd);
 int __wrap_fsync(int fd G_GNUC_UNUSED) {
     g_mutex_lock(&slow_disk);
@@ -28,7 +27,6 @@ int __wrap_fsync(int fd G_GNUC_UNUSED) {
     errno = disk_error;
     return disk_error ? -1 : 0;
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
 
 static void on_spike(void *user G_GNUC_UNUSED, const struct stored_spike *spike) {
     g_string_append_printf(heard, "%c:%s%s ", spike->id[strlen(spike->id) - 1],
