@@ -13,6 +13,8 @@
 /* File times are coarse: a folder that changed this lately may change again without showing it. */
 #define SETTLED_AFTER_NS ((int64_t)(2 * SECOND_NS))
 
+static const char *const shared_folders[] = {STORE_MODULES, STORE_CACHE};
+
 static void snapshot_clear(struct kept_snapshot *snapshot) {
     g_clear_pointer(&snapshot->signature, g_ref_string_release);
     g_clear_pointer(&snapshot->modules, g_ref_string_release);
@@ -123,6 +125,7 @@ static void list_shared(struct inventory *inventory, int store, const char *fold
         struct shared_file *file = g_new0(struct shared_file, 1);
         file->path = g_build_filename(folder, name, NULL);
         file->name = file->path + strlen(folder) + 1;
+        file->is_cached = strcmp(folder, STORE_CACHE) == 0;
         file->bytes = bytes_of(&status);
         file->used_ns = (int64_t)timespec_ns(status.st_mtim);
         inventory->bytes += file->bytes;
@@ -130,19 +133,21 @@ static void list_shared(struct inventory *inventory, int store, const char *fold
     }
 }
 
-/* Adds `change` to the users of each file that `modules` lists. */
-static void count_users(struct inventory *inventory, const char *modules, int64_t change,
-                        GPtrArray *orphans) {
+/* Adds `change` to the users of each file that `modules` lists. True if one is left with none. */
+static bool count_users(struct inventory *inventory, const char *modules, int64_t change) {
+    bool orphaned = false;
     g_auto(GStrv) names = g_strsplit(modules, "\n", -1);
     for (char **name = names; *name; name++) {
-        g_autofree char *path = g_strconcat(STORE_MODULES "/", *name, NULL);
-        struct shared_file *file = g_hash_table_lookup(inventory->shared, path);
-        if (!file)
-            continue;
-        file->users += (uint64_t)change;
-        if (file->users == 0 && orphans)
-            g_ptr_array_add(orphans, file);
+        for (size_t i = 0; i < G_N_ELEMENTS(shared_folders); i++) {
+            g_autofree char *path = g_strconcat(shared_folders[i], "/", *name, NULL);
+            struct shared_file *file = g_hash_table_lookup(inventory->shared, path);
+            if (!file)
+                continue;
+            file->users += (uint64_t)change;
+            orphaned |= file->users == 0;
+        }
     }
+    return orphaned;
 }
 
 /* Most snapshots have the same list, so each distinct one is split only once. */
@@ -161,7 +166,7 @@ static void add_up(struct inventory *inventory) {
     void *holders = NULL;
     g_hash_table_iter_init(&iterator, lists);
     while (g_hash_table_iter_next(&iterator, &modules, &holders))
-        count_users(inventory, modules, GPOINTER_TO_UINT(holders), NULL);
+        count_users(inventory, modules, GPOINTER_TO_UINT(holders));
 }
 
 bool inventory_refresh(struct inventory *inventory, int store, struct moment now) {
@@ -172,8 +177,8 @@ bool inventory_refresh(struct inventory *inventory, int store, struct moment now
     /* The shared files first: one that a finalizer adds meanwhile must not look unlisted. */
     inventory->bytes = 0;
     g_hash_table_remove_all(inventory->shared);
-    list_shared(inventory, store, STORE_MODULES);
-    list_shared(inventory, store, STORE_CACHE);
+    for (size_t i = 0; i < G_N_ELEMENTS(shared_folders); i++)
+        list_shared(inventory, store, shared_folders[i]);
 
     g_autoptr(GHashTable) known = inventory->snapshots;
     inventory->snapshots = snapshots_new();
@@ -187,12 +192,11 @@ bool inventory_refresh(struct inventory *inventory, int store, struct moment now
     return true;
 }
 
-void inventory_forget_snapshot(struct inventory *inventory, struct kept_snapshot *snapshot,
-                               GPtrArray *orphans) {
-    if (snapshot->modules)
-        count_users(inventory, snapshot->modules, -1, orphans);
+bool inventory_forget_snapshot(struct inventory *inventory, struct kept_snapshot *snapshot) {
+    bool orphaned = snapshot->modules && count_users(inventory, snapshot->modules, -1);
     inventory->bytes -= snapshot->bytes;
     g_hash_table_remove(inventory->snapshots, snapshot->id);
+    return orphaned;
 }
 
 void inventory_forget_file(struct inventory *inventory, struct shared_file *file) {

@@ -31,6 +31,7 @@ struct kept_snapshot {
 struct shared_file {
     char *path; /* from the store */
     const char *name;
+    bool is_cached;
     uint64_t bytes;
     int64_t used_ns; /* on the wall clock */
     uint64_t users;  /* the snapshots that list it */
@@ -49,8 +50,7 @@ DEFINE_AUTO(inventory)
 /* Blocks. Leaves the inventory as it was if the store cannot be listed. */
 bool inventory_refresh(struct inventory *inventory, int store, struct moment now);
 
-/* These follow a removal from the disk, and free their argument. The first adds the shared files
- * that have just lost their last user to `orphans`. */
-void inventory_forget_snapshot(struct inventory *inventory, struct kept_snapshot *snapshot,
-                               GPtrArray *orphans);
+/* These follow a removal from the disk, and free their argument. The first says whether a
+ * shared file has lost its last user. */
+bool inventory_forget_snapshot(struct inventory *inventory, struct kept_snapshot *snapshot);
 void inventory_forget_file(struct inventory *inventory, struct shared_file *file);

@@ -8,6 +8,9 @@
 
 /* A younger file may belong to a finalizer that has yet to list it. */
 #define UNLISTED_GRACE_NS ((int64_t)(3600 * SECOND_NS))
+/* A store is usually full, and then repeats go before this part of it, which keeps the cache warm.
+ */
+#define SPARE_SHARE 4
 #define RETRY_NS (3600 * SECOND_NS)
 
 enum worth {
@@ -43,33 +46,39 @@ static int by_use(gconstpointer a, gconstpointer b) {
     return (first->used_ns > second->used_ns) - (first->used_ns < second->used_ns);
 }
 
-static void collect(const struct sweep *sweep, GPtrArray *unlisted) {
-    g_ptr_array_sort(unlisted, by_use);
-    for (guint i = 0; i < unlisted->len; i++) {
-        struct shared_file *file = unlisted->pdata[i];
-        bool old = sweep->now.wall_ns - file->used_ns > UNLISTED_GRACE_NS;
-        bool being_written = file->name[0] == '.';
-        if ((old || (is_too_large(sweep) && !being_written)) &&
-            (unlinkat(sweep->store, file->path, 0) == 0 || errno == ENOENT))
-            inventory_forget_file(sweep->inventory, file);
-    }
+static void remove_file(const struct sweep *sweep, struct shared_file *file) {
+    if (unlinkat(sweep->store, file->path, 0) == 0 || errno == ENOENT)
+        inventory_forget_file(sweep->inventory, file);
 }
 
-static void collect_unlisted(const struct sweep *sweep) {
-    g_autoptr(GPtrArray) unlisted = g_ptr_array_new();
+/* Spare files are those that no stored snapshot needs: the cache, and unlisted modules. While the
+ * store is too large they may take `allowance` bytes. */
+static void shed_spare_files(const struct sweep *sweep, uint64_t allowance) {
+    g_autoptr(GPtrArray) spare = g_ptr_array_new();
+    uint64_t bytes = 0;
     g_autoptr(GList) files = g_hash_table_get_values(sweep->inventory->shared);
-    for (const GList *link = files; link; link = link->next)
-        if (((struct shared_file *)link->data)->users == 0)
-            g_ptr_array_add(unlisted, link->data);
-    collect(sweep, unlisted);
+    for (const GList *link = files; link; link = link->next) {
+        struct shared_file *file = link->data;
+        bool being_written = file->name[0] == '.';
+        if (file->users == 0 && sweep->now.wall_ns - file->used_ns > UNLISTED_GRACE_NS) {
+            remove_file(sweep, file);
+        } else if (!being_written && (file->users == 0 || file->is_cached)) {
+            g_ptr_array_add(spare, file);
+            bytes += file->bytes;
+        }
+    }
+    g_ptr_array_sort(spare, by_use);
+    for (guint i = 0; i < spare->len && bytes > allowance && is_too_large(sweep); i++) {
+        bytes -= ((struct shared_file *)spare->pdata[i])->bytes;
+        remove_file(sweep, spare->pdata[i]);
+    }
 }
 
 static bool evict(const struct sweep *sweep, struct kept_snapshot *snapshot) {
     if (!disk_evict(sweep->store, snapshot->id))
         return false;
-    g_autoptr(GPtrArray) orphans = g_ptr_array_new();
-    inventory_forget_snapshot(sweep->inventory, snapshot, orphans);
-    collect(sweep, orphans);
+    if (inventory_forget_snapshot(sweep->inventory, snapshot))
+        shed_spare_files(sweep, sweep->limits->bytes / SPARE_SHARE);
     return true;
 }
 
@@ -126,13 +135,19 @@ static GArray *eviction_order(GHashTable *kept) {
 static void make_room(const struct sweep *sweep) {
     g_autoptr(GArray) order = eviction_order(sweep->inventory->snapshots);
     enum worth at_most = WORTH_WORST_OF_ITS_KIND;
-    for (guint i = 0; i < order->len && (is_too_large(sweep) || holds_too_many(sweep)); i++) {
+    for (guint i = 0; i < order->len; i++) {
         const struct candidate *candidate = &g_array_index(order, struct candidate, i);
         if (candidate->worth > at_most)
+            return;
+        if (candidate->worth == WORTH_WORST_OF_ITS_KIND && is_too_large(sweep))
+            shed_spare_files(sweep, 0);
+        if (!is_too_large(sweep) && !holds_too_many(sweep))
             return;
         if (!evict(sweep, candidate->snapshot) && errno == EWOULDBLOCK)
             at_most = WORTH_UNKNOWN;
     }
+    if (at_most == WORTH_WORST_OF_ITS_KIND)
+        shed_spare_files(sweep, 0);
 }
 
 uint64_t retention_sweep(struct inventory *inventory, int store, const struct store_limits *limits,
@@ -141,7 +156,7 @@ uint64_t retention_sweep(struct inventory *inventory, int store, const struct st
         return RETRY_NS;
     struct sweep sweep = {.inventory = inventory, .store = store, .limits = limits, .now = now};
     uint64_t next_ns = limits->age_ns ? expire(&sweep) : 0;
-    collect_unlisted(&sweep);
+    shed_spare_files(&sweep, limits->bytes / SPARE_SHARE);
     if (is_too_large(&sweep) || holds_too_many(&sweep))
         make_room(&sweep);
     return next_ns;

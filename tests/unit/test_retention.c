@@ -132,15 +132,16 @@ static void unlisted_shared_files_go_after_an_hour(void **state G_GNUC_UNUSED) {
     add_file("modules/old", 1, 2 * HOUR_NS);
     add_file("modules/young", 1, 0);
     add_file("cache/.draft-old", 1, 2 * HOUR_NS);
+    add_file("cache/listed", 1, DAY_NS);
     add_file("cache/young", 1, 0);
     add_file("notes.txt", 1, DAY_NS);
     sweep((struct store_limits){0});
     assert_folder_holds("modules", "listed young");
-    assert_folder_holds("cache", "young");
+    assert_folder_holds("cache", "listed young");
     assert_true(rig_has("notes.txt"));
 }
 
-static void size_counts_shared_files_and_takes_the_cache_first(void **state G_GNUC_UNUSED) {
+static void the_cache_goes_before_a_worst_example(void **state G_GNUC_UNUSED) {
     add(1, "a", 100, "both\nfirst\n");
     add(2, "b", 100, "both\n");
     add_file("modules/both", 1024 * KIB, 0);
@@ -154,6 +155,18 @@ static void size_counts_shared_files_and_takes_the_cache_first(void **state G_GN
     assert_kept("2");
     assert_folder_holds("modules", "both");
     assert_in_range(inventory->bytes, 1024 * KIB, 1536 * KIB);
+}
+
+static void repeats_go_before_a_small_cache(void **state G_GNUC_UNUSED) {
+    add(1, "a", 100, "symbols\n");
+    add(2, "a", 200, "symbols\n");
+    add_file(PREFIX "1/names", 2048 * KIB, 0);
+    add_file("cache/symbols", 256 * KIB, 0);
+    add_file("modules/not-listed-yet", 128 * KIB, 0);
+    sweep((struct store_limits){.bytes = 2400 * KIB});
+    assert_kept("2");
+    assert_folder_holds("cache", "symbols");
+    assert_folder_holds("modules", "not-listed-yet");
 }
 
 static void a_sweep_reads_only_what_has_changed(void **state G_GNUC_UNUSED) {
@@ -177,7 +190,8 @@ int main(void) {
         retention_test(age_expires_and_sets_the_next_wake_up),
         retention_test(a_step_of_the_wall_clock_evicts_nothing),
         retention_test(unlisted_shared_files_go_after_an_hour),
-        retention_test(size_counts_shared_files_and_takes_the_cache_first),
+        retention_test(the_cache_goes_before_a_worst_example),
+        retention_test(repeats_go_before_a_small_cache),
         retention_test(a_sweep_reads_only_what_has_changed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
