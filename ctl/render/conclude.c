@@ -24,7 +24,7 @@ bool conclude_snapshot(struct snapshot *snapshot, json_object **ret_verdict, GEr
     summary.text = verdict->summary;
     summary.place = place;
     summary.signature = verdict->signature;
-    if (snapshot->folder >= 0 && !summary_publish(&summary, snapshot, error))
+    if (!snapshot->read_only && !summary_publish(&summary, snapshot, error))
         return false;
     if (ret_verdict)
         *ret_verdict = verdict_to_json(verdict);

@@ -57,11 +57,11 @@ void view_print_timeline(const struct view *view) {
             drawn |= print_track(view, thread);
     }
 
-    g_autoptr(GString) legend = g_string_new("0 ");
+    g_autoptr(GString) legend = g_string_new("0");
     for (unsigned i = 1; i <= THREAD_STATES; i++) {
         enum thread_state state = i % THREAD_STATES;
         if (drawn & (1U << state))
-            g_string_append_printf(legend, " %s %s", marks[state], thread_state_name(state));
+            g_string_append_printf(legend, "  %s %s", marks[state], thread_state_name(state));
     }
     sheet_tab(view->sheet, TRACK_COLUMN);
     sheet_put(view->sheet, INK_FAINT, view->sheet->width - TRACK_COLUMN - 9, legend->str);
