@@ -133,9 +133,7 @@ static void print_contrast(const struct view *view) {
         return;
     g_autofree char *title =
         verdict->ordinary_frames
-            ? g_strdup_printf(
-                  "Beyond the usual (%" PRIu64 " ordinary %s compared):", verdict->ordinary_frames,
-                  verdict->ordinary_frames == 1 ? "one" : "ones")
+            ? g_strdup_printf("Beyond the usual (mean of %" PRIu64 "):", verdict->ordinary_frames)
             : g_strdup("Where the time went (nothing ordinary to compare with):");
     sheet_end_line(view->sheet);
     sheet_flow(view->sheet, INK_PLAIN, 0, title);
