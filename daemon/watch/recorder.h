@@ -12,8 +12,8 @@
 #define MEMORY_MIN_BYTES (24ULL << 20)
 
 struct recorder_limits {
-    /* These two take effect when capture next starts, which is at the first watch. */
     uint64_t memory_bytes; /* for the whole daemon, kernel buffers included */
+    /* This and the size of the buffers change when capture next starts, at the first watch. */
     enum capture_choice capture;
     /* Each watch may store `snapshot_burst` spikes at once, and earns one more each interval. */
     uint64_t snapshot_burst;
