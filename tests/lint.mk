@@ -3,7 +3,9 @@
 FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))
 LINT_C = $(filter %.c %.h %.cpp,$(FILES))
 LINT_PYTHON = $(filter %.py,$(FILES))
-LINT_SHELL = $(shell grep -lsIE -m1 '^(.!/.*\b(ba)?sh$$|. shellcheck shell=)' $(FILES) /dev/null)
+# Shell is known by its first line.
+LINT_SHELL = $(shell awk '/^(.!\/.*sh$$|. shellcheck shell=)/ { print FILENAME } { nextfile }' \
+	$(FILES) /dev/null)
 # Runs a linter, unless it has no file to check.
 lint_with = $(if $(2),$(1) $(2))
 
