@@ -128,6 +128,10 @@ static enum step_outcome advance(struct walker *walker, struct walked_frame *fra
         frame->place.address += PROCESSOR_CALL_BACKSTEP;
     if (outcome != STEP_DONE)
         return outcome;
+    /* Some runtimes end a stack with a zero, but a page that could not be read looks the same. */
+    if (caller.registers[ARCH_REGISTER_IP] == 0 && !signal)
+        return walker->guessed || (caller.stack->flags & USER_STACK_HOLES) ? STEP_FAILED
+                                                                           : STEP_OUTERMOST;
     if (!is_progress(walker, &caller, signal))
         return STEP_FAILED;
 
@@ -144,8 +148,7 @@ static enum stack_end end_of(const struct walker *walker, enum step_outcome outc
     if (stack->flags & USER_STACK_FOREIGN)
         return STACK_CUT_FOREIGN;
     if (outcome == STEP_OUTERMOST)
-        /* A page that could not be read looks like the zero that ends a stack. */
-        return stack->flags & USER_STACK_HOLES ? STACK_CUT_NO_UNWIND : STACK_COMPLETE;
+        return STACK_COMPLETE;
     if (outcome == STEP_OFF_STACK && walker->crossed_signal && !inside)
         return STACK_CUT_FOREIGN;
     if (outcome == STEP_OFF_STACK && (stack->flags & USER_STACK_CAPPED))

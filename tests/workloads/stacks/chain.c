@@ -1,0 +1,28 @@
+/* A sleep at the end of a known chain of calls, with no markers, so that it links in every way. */
+#include <sys/prctl.h>
+
+#include "workload.h"
+
+void chain_entry(const char *name);
+void chain_neighbour(void);
+
+/* Exported, and right before the static function. */
+NOINLINE void chain_neighbour(void) {
+    KEEP_FRAME();
+}
+
+NOINLINE static void chain_inner(void) {
+    sleep_ms(300); /* the stall */
+    KEEP_FRAME();
+}
+
+ALWAYS_INLINE void chain_folded(void) {
+    chain_inner();
+}
+
+/* The name tells apart the copies that run at once. */
+NOINLINE void chain_entry(const char *name) {
+    prctl(PR_SET_NAME, name);
+    chain_folded();
+    KEEP_FRAME();
+}
