@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "contract/snapshot.h"
 #include "explain/frames.h"
 #include "explain/phrases.h"
 #include "finalize/finalize.h"
@@ -31,25 +32,36 @@ bool conclude_snapshot(struct snapshot *snapshot, json_object **ret_verdict, GEr
     return true;
 }
 
-/* An error with no code is about the content; one with a code is about this user or machine. */
+static bool has_corrupt_stack_bytes(const struct snapshot *snapshot) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) part = snapshot_read_part(snapshot, PART_STACKS, &error);
+    return !part && error->code != EACCES;
+}
+
+/* Scheduler events and kernel stacks still give a verdict to a reader who cannot unwind. */
 static bool finalize_for_reading(struct snapshot *snapshot, GError **error) {
     g_autoptr(GError) cause = NULL;
     if (finalize_snapshot(snapshot, NULL, &cause)) {
-        /* A reader who may not write to the store still gets the verdict. */
         conclude_snapshot(snapshot, NULL, NULL);
         return true;
     }
-    if (cause->code == 0) {
+    if (has_corrupt_stack_bytes(snapshot)) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return false;
     }
     stack_table_free(snapshot->stacks);
     snapshot->stacks = stack_table_new();
     g_ptr_array_add(snapshot->stacks->warnings,
-                    g_strdup_printf("There are no user stacks, because the snapshot is not "
-                                    "finalized (%s). Run `spikectl finalize %s` as its owner.",
-                                    cause->message, snapshot->info->id));
+                    g_strdup_printf("There are no user stacks yet: %s.", cause->message));
     return true;
+}
+
+/* Its finalizer may have been interrupted at the last step. */
+static void restore_summary(struct snapshot *snapshot) {
+    g_autofree struct summary *summary =
+        snapshot->read_only ? NULL : summary_read(snapshot->store, snapshot->info->id);
+    if (summary && summary->state == SUMMARY_PENDING)
+        conclude_snapshot(snapshot, NULL, NULL);
 }
 
 struct snapshot *open_concluded_snapshot(const char *store, const char *id, GError **error) {
@@ -58,11 +70,13 @@ struct snapshot *open_concluded_snapshot(const char *store, const char *id, GErr
         return NULL;
 
     g_autoptr(GError) cause = NULL;
-    if (snapshot->stacks || stacks_load(snapshot, &cause))
-        return g_steal_pointer(&snapshot);
-    if (cause->code != ENOENT) {
+    if (stacks_load(snapshot, &cause)) {
+        restore_summary(snapshot);
+    } else if (cause->code != ENOENT) {
         g_propagate_error(error, g_steal_pointer(&cause));
         return NULL;
+    } else if (!finalize_for_reading(snapshot, error)) {
+        return NULL;
     }
-    return finalize_for_reading(snapshot, error) ? g_steal_pointer(&snapshot) : NULL;
+    return g_steal_pointer(&snapshot);
 }

@@ -109,7 +109,7 @@ List the stored spikes.
 Say why a spike happened.
 
 *--group-by* thread|module|function
-	Add up the window's time by that.
+	Add up the time within the spike by that.
 
 *--thread* _GLOB_, *--module* _GLOB_
 	Add up only these threads, or only stacks that pass through these modules.
