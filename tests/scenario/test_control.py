@@ -13,6 +13,8 @@ from harness.obedient import order, start_obedient
 
 pytestmark = pytest.mark.captures("bpf")
 
+ABSENT = f"absent-{os.getpid()}"
+
 
 @pytest.fixture
 def program(daemon, processes):
@@ -45,7 +47,7 @@ def test_status_tells_each_kind_of_blindness(daemon, processes):
 
     unmarked = processes.start(["cat"])
     daemon.watch("unmarked", "--pid", unmarked.pid)
-    daemon.watch("absent", "--comm", f"absent-{os.getpid()}")
+    daemon.watch("absent", "--comm", ABSENT)
     daemon.watch("paused", "--pid", processes.start(["cat"]).pid, "--start-paused")
     sections = {part.split(":")[0]: part for part in daemon.ctl("status").stdout.split("\n\n")}
     assert "BLIND       no frame marker was seen" in sections["unmarked"]
@@ -74,7 +76,7 @@ def test_dump_returns_once_the_snapshot_is_stored(daemon, program):
 
 
 def test_unwatch_frees_the_name(daemon, program):
-    assert "already" in daemon.error("watch", "w", "--pid", program.pid)
+    assert "exists" in daemon.error("watch", "w", "--pid", program.pid)
     daemon.ctl("unwatch", "w")
     assert daemon.status()["watches"] == []
     daemon.watch("w", "--pid", program.pid)
@@ -86,12 +88,12 @@ def test_unknown_watch_is_named(daemon, verb):
 
 
 def test_relative_search_dir_reaches_the_daemon_as_an_absolute_one(daemon, tmp_path):
-    daemon.ctl("watch", "w", "--comm", f"absent-{os.getpid()}", "--search-dir", "dbg", cwd=tmp_path)
+    daemon.ctl("watch", "w", "--comm", ABSENT, "--search-dir", "dbg", cwd=tmp_path)
     assert f"search-dir={tmp_path}/dbg" in daemon.watch_status("w")["options"]
 
 
 def test_option_may_stand_before_the_verb_with_a_verb_as_its_value(daemon, spikectl):
-    spikectl("--thread", "list", "--socket", daemon.socket, "watch", "--pid", daemon.pid, "top")
+    spikectl("--thread", "list", "--socket", daemon.socket, "watch", "--comm", ABSENT, "top")
     assert "thread=list" in daemon.watch_status("top")["options"]
 
 
