@@ -49,11 +49,11 @@ struct config *config_new(void) {
                      .snapshot_burst = 20,
                      .snapshot_interval_ns = 5 * SECOND_NS,
                      .cpu_budget_percent = 10},
-        .retention = {.bytes = UINT64_C(1) << 30,
-                      .count = 10000,
-                      .age_ns = 30 * (86400 * SECOND_NS),
-                      .finalize_timeout_ns = 120 * SECOND_NS,
-                      .finalize_memory_bytes = UINT64_C(2) << 30},
+        .store_limits = {.bytes = UINT64_C(1) << 30,
+                         .count = 10000,
+                         .age_ns = 30 * (86400 * SECOND_NS),
+                         .finalize_timeout_ns = 120 * SECOND_NS,
+                         .finalize_memory_bytes = UINT64_C(2) << 30},
         .watches = g_ptr_array_new_with_free_func(configured_watch_free),
     };
     return config;

@@ -19,7 +19,7 @@ struct config {
     char **on_spike; /* a program and its arguments, or NULL */
     uint64_t on_spike_timeout_ns;
     struct recorder_limits recorder;
-    struct store_limits retention;
+    struct store_limits store_limits;
     GPtrArray *watches; /* struct configured_watch */
 };
 

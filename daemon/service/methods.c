@@ -60,7 +60,7 @@ static int on_watch(sd_bus_message *call, void *data, sd_bus_error *unused G_GNU
     g_autoptr(GError) error = NULL;
     if (!watch_name_check(name, &error) || !read_options(call, options, &error))
         return reply(call, NULL, error);
-    roster_forget_failure(service->roster, name);
+    lineup_forget_failure(service->lineup, name);
     recorder_watch(service->recorder, name, options, WATCH_REQUESTED, reply_when_done(call));
     return HANDLED;
 }
@@ -68,7 +68,7 @@ static int on_watch(sd_bus_message *call, void *data, sd_bus_error *unused G_GNU
 static int on_unwatch(sd_bus_message *call, void *data, sd_bus_error *unused G_GNUC_UNUSED) {
     struct service *service = data;
     g_autoptr(GError) error = NULL;
-    roster_unwatch(service->roster, read_name(call), &error);
+    lineup_unwatch(service->lineup, read_name(call), &error);
     return reply(call, NULL, error);
 }
 

@@ -4,8 +4,11 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "trigger/series.h"
 
 #define LABEL_CHARACTERS_MAX 100
+/* For each watch. Its series are in the order they appeared, so a name keeps its label. */
+#define NAMES_MAX 32
 
 static const double bucket_seconds[] = {0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
                                         0.1,   0.25,   0.5,   1,    2.5,   10};
@@ -72,7 +75,7 @@ static void add_histograms(struct page *page, const struct watch_status *watch) 
     g_autoptr(GHashTable) merged = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (guint i = 0; i < watch->series->len; i++) {
         const struct series_status *series = &g_array_index(watch->series, struct series_status, i);
-        g_autofree char *name = label_value(series->name);
+        g_autofree char *name = label_value(i < NAMES_MAX ? series->name : SERIES_OVERFLOW_NAME);
         g_autofree char *labels =
             g_strdup_printf("watch=\"%s\",trigger=\"%s\",name=\"%s\"", watch->name,
                             trigger_kind_name(series->trigger), name);

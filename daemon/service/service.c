@@ -15,6 +15,9 @@
 #include "service/methods.h"
 #include "service/metrics.h"
 
+/* Of MemoryMax. The recorder leaves a fifth for this and for the window that it is cutting. */
+#define UNWRITTEN_SHARE 10
+
 /* A request that goes through two steps. */
 struct relay {
     struct service *service;
@@ -58,7 +61,7 @@ struct status *service_status(struct service *service) {
         .limits = service->config->recorder,
         .usage = usage_now(),
         .store = store_status(service->store),
-        .failures = roster_failures(service->roster),
+        .failures = lineup_failures(service->lineup),
         .hook_failures = hook_failures(service->hook),
         .config_error = service->config_error,
     };
@@ -79,6 +82,7 @@ struct config *flags_load_config(const struct flags *flags, GError **error) {
         config = config_new();
     if (!config || (flags->capture && !daemon_key_set(config, "--capture", flags->capture, error)))
         return NULL;
+    config->store_limits.unwritten_bytes = config->recorder.memory_bytes / UNWRITTEN_SHARE;
     if (flags->socket) {
         g_free(config->socket);
         config->socket = g_strdup(flags->socket);
@@ -109,7 +113,7 @@ static void apply(struct service *service, struct completion applied) {
         service->config_error = g_strdup(error->message);
         complete(&applied, NULL, error);
     }
-    roster_apply(service->roster, config, relayed(on_applied, service, applied));
+    lineup_apply(service->lineup, config, relayed(on_applied, service, applied));
 }
 
 static void keep_until_restart(struct service *service, const char *key, char **fresh,
@@ -141,7 +145,7 @@ void service_reload(struct service *service, struct completion reloaded) {
         g_clear_pointer(&service->endpoint, endpoint_free);
     service->config = fresh;
     recorder_set_limits(service->recorder, &fresh->recorder);
-    store_set_limits(service->store, &fresh->retention);
+    store_set_limits(service->store, &fresh->store_limits);
     log_info("reloaded the configuration");
     apply(service, reloaded);
 }
@@ -164,7 +168,7 @@ static bool open_store(struct service *service, gid_t group, GError **error) {
         .path = service->config->store,
         .finalizer = finalizer,
         .group = group,
-        .limits = service->config->retention,
+        .limits = service->config->store_limits,
         .listener = {.spike = on_spike, .notice = on_notice, .user = service},
     };
     service->store = finalizer ? store_new(service->event, &setup, error) : NULL;
@@ -185,7 +189,7 @@ static bool assemble(struct service *service, GError **error) {
         recorder_new(service->event, service->store, &config->recorder, notices, error);
     if (!service->recorder)
         return false;
-    service->roster = roster_new(service->recorder, notices);
+    service->lineup = lineup_new(service->recorder, notices);
     service->server =
         server_new(service->event, service->listener->fd, group, service_methods, service, error);
     return service->server != NULL;
@@ -215,7 +219,7 @@ void service_free(struct service *service) {
     endpoint_free(service->endpoint);
     if (service->recorder)
         recorder_free(service->recorder);
-    roster_free(service->roster);
+    lineup_free(service->lineup);
     store_free(service->store);
     hook_free(service->hook);
     tally_free(service->tally);

@@ -29,7 +29,7 @@ struct service {
     struct server *server;
     struct store *store;
     struct recorder *recorder;
-    struct roster *roster;
+    struct lineup *lineup;
     struct hook *hook;
     struct tally *tally;
     struct endpoint *endpoint;

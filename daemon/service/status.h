@@ -2,7 +2,7 @@
  * again. */
 #pragma once
 
-#include "service/roster.h"
+#include "service/lineup.h"
 #include "service/usage.h"
 
 struct status {

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/files.h"
+#include "common/foreach.h"
 #include "common/window_info.h"
 #include "store/disk.h"
 
@@ -153,15 +154,13 @@ static bool count_users(struct inventory *inventory, const char *modules, int64_
 /* Most snapshots have the same list, so each distinct one is split only once. */
 static void add_up(struct inventory *inventory) {
     g_autoptr(GHashTable) lists = g_hash_table_new(NULL, NULL);
-    GHashTableIter iterator;
-    struct kept_snapshot *snapshot = NULL;
-    g_hash_table_iter_init(&iterator, inventory->snapshots);
-    while (g_hash_table_iter_next(&iterator, NULL, (void **)&snapshot)) {
+    TABLE_FOREACH (const struct kept_snapshot, snapshot, inventory->snapshots) {
         inventory->bytes += snapshot->bytes;
         guint holders = GPOINTER_TO_UINT(g_hash_table_lookup(lists, snapshot->modules));
         if (snapshot->modules)
             g_hash_table_insert(lists, snapshot->modules, GUINT_TO_POINTER(holders + 1));
     }
+    GHashTableIter iterator;
     void *modules = NULL;
     void *holders = NULL;
     g_hash_table_iter_init(&iterator, lists);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/foreach.h"
 #include "store/disk.h"
 
 /* A younger file may belong to a finalizer that has yet to list it. */
@@ -108,21 +109,19 @@ static int by_worth_then_age(gconstpointer a, gconstpointer b) {
 }
 
 static GArray *eviction_order(GHashTable *kept) {
-    g_autoptr(GList) snapshots = g_hash_table_get_values(kept);
     g_autoptr(GHashTable) worst = g_hash_table_new(NULL, NULL); /* signatures are interned */
-    for (const GList *link = snapshots; link; link = link->next) {
-        struct kept_snapshot *snapshot = link->data;
+    TABLE_FOREACH (struct kept_snapshot, snapshot, kept) {
         const struct kept_snapshot *rival = g_hash_table_lookup(worst, snapshot->signature);
         if (!rival || snapshot->duration_ns > rival->duration_ns)
             g_hash_table_insert(worst, snapshot->signature, snapshot);
     }
 
     GArray *order = g_array_new(FALSE, FALSE, sizeof(struct candidate));
-    for (const GList *link = snapshots; link; link = link->next) {
-        struct candidate candidate = {.snapshot = link->data, .worth = WORTH_REPEAT};
-        if (!candidate.snapshot->signature)
+    TABLE_FOREACH (struct kept_snapshot, snapshot, kept) {
+        struct candidate candidate = {.snapshot = snapshot, .worth = WORTH_REPEAT};
+        if (!snapshot->signature)
             candidate.worth = WORTH_UNKNOWN;
-        else if (g_hash_table_lookup(worst, candidate.snapshot->signature) == candidate.snapshot)
+        else if (g_hash_table_lookup(worst, snapshot->signature) == snapshot)
             candidate.worth = WORTH_WORST_OF_ITS_KIND;
         g_array_append_val(order, candidate);
     }

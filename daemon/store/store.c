@@ -13,7 +13,6 @@
 #include "store/janitor.h"
 
 #define JOBS_MAX 128
-#define UNWRITTEN_BYTES_MAX (6U << 20)
 #define DESCRIPTORS_MAX 4096
 
 struct job {
@@ -252,7 +251,8 @@ void store_submit(struct store *store, struct window *window, struct completion 
 }
 
 bool store_is_backed_up(const struct store *store) {
-    return store->jobs.length >= JOBS_MAX || store->unwritten_bytes >= UNWRITTEN_BYTES_MAX;
+    return store->jobs.length >= JOBS_MAX ||
+           store->unwritten_bytes > store->setup.limits.unwritten_bytes;
 }
 
 void store_flush(struct store *store, struct completion finished) {

@@ -27,6 +27,7 @@ struct store_limits {
     uint64_t bytes;
     uint64_t count;
     uint64_t age_ns;
+    uint64_t unwritten_bytes; /* held in memory while the disk is slow */
     /* For each run of the finalizer. */
     uint64_t finalize_timeout_ns;
     uint64_t finalize_memory_bytes;

@@ -88,16 +88,16 @@ def test_a_bad_file_leaves_the_old_configuration_running(start_daemon, config, s
 
 
 def test_a_watch_that_cannot_start_is_not_silent(start_daemon, config, staller):
-    daemon = start_configured(start_daemon, config, "")
-    daemon.watch("app", "--pid", staller.pid)
-    config.write_text(staller.section())
+    daemon = start_configured(start_daemon, config, "[Watch app]\nPid=2147483647\n")
+    failed = daemon.watch_status("app")
+    assert failed["state"] == "failed" and "2147483647" in failed["problems"][0]
     assert "watch app did not start" in daemon.error("reload")
-    (failed,) = [watch for watch in daemon.status()["watches"] if watch["state"] == "failed"]
-    assert failed["problems"]
 
-    daemon.ctl("unwatch", "app")
-    daemon.ctl("reload")
+    daemon.watch("app", "--pid", staller.pid)
     assert daemon.watch_status("app")["state"] == "watching"
+    config.write_text(staller.section())
+    daemon.ctl("reload")
+    assert "threshold=200ms" in daemon.watch_status("app")["options"]
 
 
 def test_the_store_keeps_the_worst_repeat(start_daemon, config, staller):

@@ -76,7 +76,7 @@ def test_histograms_count_frames_under_bounded_labels(start_daemon, processes, t
     before = sum(counts())
     staller.process.send("\n".join(f"sleep 0 1 name{number}" for number in range(500)))
     wait_until(lambda: sum(counts()) >= before + 500)
-    assert len(counts()) <= 130
+    assert len(counts()) == 33
 
 
 def test_the_endpoint_follows_reloads_and_outlasts_idle_clients(start_daemon, tmp_path):

@@ -31,8 +31,8 @@ static void daemon_keys_are_read(void **state G_GNUC_UNUSED) {
     assert_int_equal(config->recorder.memory_bytes, 128U << 20);
     assert_int_equal(config->recorder.cpu_budget_percent, 5);
     assert_int_equal(config->recorder.capture, CAPTURE_PERF);
-    assert_int_equal(config->retention.age_ns, 0);
-    assert_int_equal(config->retention.count, 7);
+    assert_int_equal(config->store_limits.age_ns, 0);
+    assert_int_equal(config->store_limits.count, 7);
     assert_string_equal(config->metrics, "[::1]:9000");
     g_autofree char *command = g_strjoinv("|", config->on_spike);
     assert_string_equal(command, "/bin/send|two words|$HOME");

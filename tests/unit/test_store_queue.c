@@ -46,6 +46,7 @@ static struct store *open_store(const char *script, uint64_t timeout_ns) {
     struct store_setup setup = {.path = path,
                                 .finalizer = finalizer,
                                 .group = (gid_t)-1,
+                                .limits.unwritten_bytes = 6U << 20,
                                 .limits.finalize_timeout_ns = timeout_ns,
                                 .listener = {.spike = on_spike, .notice = on_notice}};
     struct store *opened = store_new(rig.event, &setup, NULL);

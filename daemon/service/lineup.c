@@ -1,21 +1,23 @@
-#include "service/roster.h"
+#include "service/lineup.h"
 
-/* One call of roster_apply(). Counted: each watch that is starting holds it. */
+#include "common/foreach.h"
+
+/* One call of lineup_apply(). Counted: each watch that is starting holds it. */
 struct application {
     struct completion applied;
     GError *first_failure;
 };
 
-/* Counted: the roster holds it, and so does the recorder while it starts. */
+/* Counted: the lineup holds it, and so does the recorder while it starts. */
 struct entry {
-    struct roster *roster;
+    struct lineup *lineup;
     char *name;
     struct watch_options *options;
     char *failure;
     struct application *application;
 };
 
-struct roster {
+struct lineup {
     struct recorder *recorder;
     struct notice_sink notices;
     GHashTable *entries; /* by name */
@@ -38,20 +40,20 @@ static void entry_release(void *entry) {
     g_rc_box_release_full(entry, entry_clear);
 }
 
-struct roster *roster_new(struct recorder *recorder, struct notice_sink notices) {
-    struct roster *roster = g_new(struct roster, 1);
-    *roster = (struct roster){
+struct lineup *lineup_new(struct recorder *recorder, struct notice_sink notices) {
+    struct lineup *lineup = g_new(struct lineup, 1);
+    *lineup = (struct lineup){
         .recorder = recorder,
         .notices = notices,
         .entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_release)};
-    return roster;
+    return lineup;
 }
 
-void roster_free(struct roster *roster) {
-    if (!roster)
+void lineup_free(struct lineup *lineup) {
+    if (!lineup)
         return;
-    g_hash_table_unref(roster->entries);
-    g_free(roster);
+    g_hash_table_unref(lineup->entries);
+    g_free(lineup);
 }
 
 static void on_started(void *user, const char *result G_GNUC_UNUSED, const GError *error) {
@@ -60,7 +62,7 @@ static void on_started(void *user, const char *result G_GNUC_UNUSED, const GErro
         g_autoptr(GError) failure = g_error_copy(error);
         g_prefix_error(&failure, "watch %s did not start: ", entry->name);
         entry->failure = g_strdup(error->message);
-        entry->roster->notices.call(entry->roster->notices.user, failure->message);
+        entry->lineup->notices.call(entry->lineup->notices.user, failure->message);
         if (!entry->application->first_failure)
             entry->application->first_failure = g_steal_pointer(&failure);
     }
@@ -68,60 +70,58 @@ static void on_started(void *user, const char *result G_GNUC_UNUSED, const GErro
     entry_release(entry);
 }
 
-static struct entry *enlist(struct roster *roster, const struct configured_watch *watch) {
+static struct entry *enlist(struct lineup *lineup, const struct configured_watch *watch) {
     struct entry *entry = g_rc_box_new0(struct entry);
-    entry->roster = roster;
+    entry->lineup = lineup;
     entry->name = g_strdup(watch->name);
     entry->options = watch_options_copy(watch->options);
-    g_hash_table_replace(roster->entries, entry->name, entry);
+    g_hash_table_replace(lineup->entries, entry->name, entry);
     return entry;
 }
 
-static void stop_changed(struct roster *roster, const struct config *config) {
-    g_autoptr(GList) entries = g_hash_table_get_values(roster->entries);
+static void stop_changed(struct lineup *lineup, const struct config *config) {
+    g_autoptr(GList) entries = g_hash_table_get_values(lineup->entries);
     for (const GList *link = entries; link; link = link->next) {
         const struct entry *entry = link->data;
         const struct configured_watch *watch = config_watch(config, entry->name);
         g_autofree char *name = g_strdup(entry->name);
         if (entry->failure || !watch || !watch_options_equal(watch->options, entry->options))
-            roster_unwatch(roster, name, NULL);
+            lineup_unwatch(lineup, name, NULL);
     }
 }
 
-void roster_apply(struct roster *roster, const struct config *config, struct completion applied) {
-    stop_changed(roster, config);
+void lineup_apply(struct lineup *lineup, const struct config *config, struct completion applied) {
+    stop_changed(lineup, config);
     struct application *application = g_rc_box_new0(struct application);
     application->applied = applied;
-    for (guint i = 0; i < config->watches->len; i++) {
-        const struct configured_watch *watch = config->watches->pdata[i];
-        if (g_hash_table_contains(roster->entries, watch->name))
+    ARRAY_FOREACH (const struct configured_watch, watch, config->watches) {
+        if (g_hash_table_contains(lineup->entries, watch->name))
             continue;
-        struct entry *entry = enlist(roster, watch);
+        recorder_unwatch(lineup->recorder, watch->name, NULL);
+        struct entry *entry = enlist(lineup, watch);
         entry->application = g_rc_box_acquire(application);
-        recorder_watch(roster->recorder, watch->name, watch->options, WATCH_CONFIGURED,
+        recorder_watch(lineup->recorder, watch->name, watch->options, WATCH_CONFIGURED,
                        (struct completion){.call = on_started, .user = g_rc_box_acquire(entry)});
     }
     g_rc_box_release_full(application, application_finish);
 }
 
-bool roster_unwatch(struct roster *roster, const char *name, GError **error) {
-    const struct entry *entry = g_hash_table_lookup(roster->entries, name);
+bool lineup_unwatch(struct lineup *lineup, const char *name, GError **error) {
+    const struct entry *entry = g_hash_table_lookup(lineup->entries, name);
     bool never_ran = entry && entry->failure;
-    g_hash_table_remove(roster->entries, name);
-    return never_ran || recorder_unwatch(roster->recorder, name, error);
+    g_hash_table_remove(lineup->entries, name);
+    return never_ran || recorder_unwatch(lineup->recorder, name, error);
 }
 
-void roster_forget_failure(struct roster *roster, const char *name) {
-    const struct entry *entry = g_hash_table_lookup(roster->entries, name);
+void lineup_forget_failure(struct lineup *lineup, const char *name) {
+    const struct entry *entry = g_hash_table_lookup(lineup->entries, name);
     if (entry && entry->failure)
-        g_hash_table_remove(roster->entries, name);
+        g_hash_table_remove(lineup->entries, name);
 }
 
-GArray *roster_failures(const struct roster *roster) {
+GArray *lineup_failures(const struct lineup *lineup) {
     GArray *failures = g_array_new(FALSE, FALSE, sizeof(struct failed_watch));
-    g_autoptr(GList) entries = g_hash_table_get_values(roster->entries);
-    for (const GList *link = entries; link; link = link->next) {
-        const struct entry *entry = link->data;
+    TABLE_FOREACH (const struct entry, entry, lineup->entries) {
         struct failed_watch failure = {entry->name, entry->options, entry->failure};
         if (entry->failure)
             g_array_append_val(failures, failure);
