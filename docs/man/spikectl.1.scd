@@ -153,7 +153,10 @@ Unwind and name the stacks of a snapshot, or name them again.
 ## pack ID
 
 Write one file that another machine can finalize and show without the original
-binaries.
+binaries. It is _ID_.spike unless an output is named; *-* is standard output.
+
+*--raw*
+	Leave finalizing to the other machine. The pack then holds stack memory.
 
 ## doctor
 

@@ -44,8 +44,8 @@ def generate(name, least_debug_bytes):
     folder.mkdir(exist_ok=True)
     unit, program = folder / "large_unit.o", folder / name
     if not unit.exists():
-        output_of("g++", "-O2", "-g", "-fno-weak", "-c", HERE / "large_unit.cpp", "-o", unit)
-        output_of("objcopy", "--keep-global-symbol=none", unit)
+        output_of("g++", "-O2", "-g", "-c", HERE / "large_unit.cpp", "-o", unit)
+        output_of("objcopy", "--keep-global-symbol=none", "--remove-section=.group", unit)
     if not program.exists():
         copies = 1 + least_debug_bytes // (debug_bytes(unit) - debug_bytes(unit, b".debug_str"))
         flags = ["-O2", "-g", "-fuse-ld=lld", f"-I{REPOSITORY}/include", f"-I{WORKLOADS}"]

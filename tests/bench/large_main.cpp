@@ -18,7 +18,7 @@ int main(int argc, char **argv) {
             spiked::Frame frame("large");
             uint64_t end_ns = now_ns() + 1000000000;
             for (unsigned turn = 0; now_ns() < end_ns; turn++)
-                first_unit[(turn % UNITS_IN_USE + 1) * units / UNITS_IN_USE - 1](turn);
+                first_unit[turn % UNITS_IN_USE * units / UNITS_IN_USE](turn);
         }
         sleep_ms(1500);
     }

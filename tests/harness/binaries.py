@@ -1,6 +1,5 @@
 """Programs with a known chain of calls, and the ways in which their files get changed."""
 
-import shlex
 import shutil
 import struct
 import subprocess
@@ -8,6 +7,7 @@ import subprocess
 from .needs import need_tool
 from .paths import WORKLOADS
 from .verdicts import functions
+from .waiting import wait_until
 from .workloads import build_workload
 
 CHAIN_SOURCE = WORKLOADS / "stacks/chain.c"
@@ -18,8 +18,6 @@ STALL_LINE = 1 + next(
 )
 CHAIN = ["chain_inner", "chain_entry", "main"]
 CHAIN_WITH_INLINED = ["sleep_ms", "chain_inner", "chain_folded", "chain_entry", "main"]
-# Catches the sleep of each chain program, which has no markers.
-CHAIN_TRIGGER = ["--trigger", "blocked", "--thread", "chain-*", "--threshold", "200ms"]
 
 
 def tool(name, *arguments, **settings):
@@ -63,13 +61,44 @@ def symbol_range(path, name):
     return range(int(fields[0], 16), int(fields[0], 16) + int(fields[1], 16))
 
 
-def run_chains(run, programs, *options):
-    """Runs chain programs side by side. The verdict of each, in the same order."""
-    starts = [f"{shlex.quote(str(path))} chain-{i} &" for i, path in enumerate(programs)]
-    command = ["sh", "-c", " ".join([*starts, "wait"])]
-    verdicts = run(*CHAIN_TRIGGER, *options, "--", *command).verdicts
-    by_thread = {verdict["thread"]: verdict for verdict in verdicts}
-    return [by_thread[f"chain-{i}"] for i in range(len(programs))]
+class Chains:
+    """Runs chain programs side by side under a watch. They have no markers, so each names its
+    thread and the watch takes any long wait of such a thread."""
+
+    def __init__(self, daemon, processes):
+        self._daemon = daemon
+        self._processes = processes
+        self._count = 0
+
+    def record(self, programs, *options):
+        """The names of their threads, once the programs have ended."""
+        names = [f"chain-{self._count + i}" for i in range(len(programs))]
+        self._count += len(programs)
+        started = [self._processes.start(command) for command in zip(programs, names)]
+        for process in started:
+            process.wait_for_output("ready")
+
+        selectors = [f"--exe={program}" for program in programs]
+        threads = [f"--thread={name}" for name in names]
+        trigger = ["--trigger", "blocked", "--threshold", "200ms", "--after", "0"]
+        self._daemon.watch(names[0], *selectors, *threads, *trigger, *options)
+        for process in started:
+            process.close_input()
+        assert not any(process.wait() for process in started)
+        return names
+
+    def __call__(self, programs, *options):
+        """The verdict of each program's sleep."""
+        names = self.record(programs, *options)
+        verdicts = {}
+
+        def all_seen():
+            found = self._daemon.wait_for_verdicts(self._count)
+            verdicts.update({v["thread"]: v for v in found if v["cause"] == "sleep"})
+            return verdicts.keys() >= set(names)
+
+        wait_until(all_seen, "a verdict for each program")
+        return [verdicts[name] for name in names]
 
 
 def chain_in(verdict):

@@ -15,12 +15,14 @@ from harness.binaries import (
     build_id,
     chain_in,
     chain_program,
-    run_chains,
     split_off_debug_data,
     tool,
 )
 
 pytestmark = pytest.mark.captures("bpf")
+
+# Otherwise GCC writes an empty range at offset 0, which ends its list for any reader.
+DWARF_4 = ["-gdwarf-4", "-ffunction-sections"]
 
 
 def with_split_dwarf(path, *flags):
@@ -30,31 +32,31 @@ def with_split_dwarf(path, *flags):
 
 
 @pytest.fixture
-def stripped(run, tmp_path):
+def stripped(chains, tmp_path):
     """The verdict of a stripped program, whose debug file lies unseen in tmp_path/"aside"."""
     program = chain_program(tmp_path / "program")
     split_off_debug_data(program, tmp_path / "aside/anything")
-    (verdict,) = run_chains(run, [program])
+    (verdict,) = chains([program])
     assert chain_in(verdict) == []
     return verdict
 
 
-def test_every_form_of_debug_data_gives_the_same_names(run, tmp_path):
+def test_every_form_of_debug_data_gives_the_same_names(chains, tmp_path):
     programs = [
         chain_program(tmp_path / "zlib", "-gz"),
         chain_program(tmp_path / "old-zlib", "-Wl,--compress-debug-sections=zlib-gnu"),
         chain_program(tmp_path / "zstd", "-Wl,--compress-debug-sections=zstd"),
-        chain_program(tmp_path / "dwarf-4", "-gdwarf-4"),
+        chain_program(tmp_path / "dwarf-4", *DWARF_4),
         chain_program(tmp_path / "clang", compiler="clang"),
         chain_program(tmp_path / "lto", "-flto"),
         with_split_dwarf(tmp_path / "split"),
-        with_split_dwarf(tmp_path / "split-4", "-gdwarf-4"),
+        with_split_dwarf(tmp_path / "split-4", *DWARF_4),
     ]
-    for verdict in run_chains(run, programs):
+    for verdict in chains(programs):
         assert_fully_named(verdict)
 
 
-def test_separate_files_are_found_by_link_and_by_build_id(run, tmp_path):
+def test_separate_files_are_found_by_link_and_by_build_id(chains, tmp_path):
     linked = chain_program(tmp_path / "linked")
     split_off_debug_data(linked, tmp_path / ".debug/linked.dbg", link=True)
     without_id = chain_program(tmp_path / "without-id", "-Wl,--build-id=none")
@@ -65,11 +67,11 @@ def test_separate_files_are_found_by_link_and_by_build_id(run, tmp_path):
     tool("dwz", "--multifile", tmp_path / "common.debug", *shared)
 
     programs = [linked, without_id, by_id, *shared]
-    for verdict in run_chains(run, programs, "--search-dir", tmp_path / "symbols"):
+    for verdict in chains(programs, "--search-dir", tmp_path / "symbols"):
         assert_fully_named(verdict)
 
 
-def test_a_debug_file_of_another_build_is_reported_and_ignored(run, spikectl, tmp_path):
+def test_a_debug_file_of_another_build_is_reported_and_ignored(chains, store, spikectl, tmp_path):
     programs = []
     for name, flags in ("with-id", []), ("without-id", ["-Wl,--build-id=none"]):
         programs.append(chain_program(tmp_path / name, *flags))
@@ -77,23 +79,24 @@ def test_a_debug_file_of_another_build_is_reported_and_ignored(run, spikectl, tm
         impostor = chain_program(tmp_path / "impostor", "-Dchain_inner=impostor", *flags)
         split_off_debug_data(impostor, debug_file)
 
-    for program, verdict in zip(programs, run_chains(run, programs)):
+    for program, verdict in zip(programs, chains(programs)):
         own = [frame for frame in verdict["stack"] if frame["module"] == str(program)]
         assert own and not any(frame["function"] or frame["line"] for frame in own)
-        text = " ".join(spikectl("show", verdict["id"], "--store", run.store).stdout.split())
-        assert f"{program.name}.debug" in text and "does not match this build" in text
+        warnings = spikectl("finalize", verdict["id"], "--store", store).stderr
+        assert f"ignored {program}.debug, which does not match this build" in warnings
+        assert "ignored" in spikectl("show", verdict["id"], "--store", store).stdout
 
 
-def test_a_missing_split_unit_is_reported_and_used_once_it_is_back(run, spikectl, tmp_path):
+def test_a_missing_split_unit_is_reported_and_used_once_it_is_back(chains, store, spikectl, tmp_path):
     program = with_split_dwarf(tmp_path / "split")
     unit = tmp_path / "split-chain.dwo"
     unit.rename(tmp_path / "aside")
-    (verdict,) = run_chains(run, [program])
+    (verdict,) = chains([program])
     assert chain_in(verdict) == CHAIN
-    assert unit.name in spikectl("finalize", "last", "--store", run.store).stderr
+    assert unit.name in spikectl("finalize", "last", "--store", store).stderr
 
     (tmp_path / "aside").rename(unit)
-    assert_fully_named(spikectl.json("finalize", "last", "--store", run.store))
+    assert_fully_named(spikectl.json("finalize", "last", "--store", store))
 
 
 def test_a_search_folder_names_a_snapshot_later_and_for_good(stripped, spikectl, store, tmp_path):

@@ -10,7 +10,6 @@ import pytest
 
 from harness import REPOSITORY, functions, only, wait_until
 from harness.binaries import (
-    CHAIN_TRIGGER,
     assert_fully_named,
     build_id,
     chain_in,
@@ -24,14 +23,11 @@ FORMAT_1 = REPOSITORY / "tests/fixtures/format-1"
 
 
 @pytest.fixture
-def defer(daemon, processes):
+def defer(daemon, chains):
     """Runs chain programs under a deferring watch, then stops the daemon. Gives their folders."""
 
     def record(*programs):
-        script = "read go; " + " ".join(f'"${i + 1}" chain-{i} &' for i in range(len(programs)))
-        shell = processes.start(["sh", "-c", f"{script} wait", "sh", *programs])
-        daemon.watch("later", "--pid", shell.pid, "--finalize", "deferred", *CHAIN_TRIGGER)
-        shell.send()
+        chains.record(programs, "--finalize", "deferred")
 
         def kept():
             return len(list(daemon.store.glob("[0-9]*/modules"))) == len(programs)

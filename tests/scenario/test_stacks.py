@@ -1,5 +1,7 @@
 """Stacks that are hard to unwind."""
 
+import shutil
+
 import pytest
 
 from harness import build_workload, functions, only, wait_until
@@ -10,7 +12,6 @@ from harness.binaries import (
     chain_library,
     chain_program,
     drop_section_headers,
-    run_chains,
     split_off_debug_data,
     symbol_range,
     tool,
@@ -74,17 +75,18 @@ def test_without_stacks_there_is_still_a_cause(run):
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
-def test_every_way_of_linking_gives_the_same_chain(run, tmp_path, linker):
+def test_every_way_of_linking_gives_the_same_chain(chains, tmp_path, linker):
     use = f"-fuse-ld={linker}"
     kinds = ["-pie", "-no-pie", "-static", "-static-pie"]
     programs = [chain_program(tmp_path / kind[1:], use, kind) for kind in kinds]
     library = build_workload("stacks/chain.c", flags=[use], shared=True)
-    programs.append(build_workload("stacks/chain_main.c", flags=[use, library]))
-    for verdict in run_chains(run, programs):
+    host = build_workload("stacks/chain_main.c", flags=[use, library])
+    programs.append(shutil.copy(host, tmp_path))
+    for verdict in chains(programs):
         assert_fully_named(verdict)
 
 
-def test_unwind_data_is_found_in_every_form(run, tmp_path):
+def test_unwind_data_is_found_in_every_form(chains, tmp_path):
     no_header = chain_program(tmp_path / "no-header", "-Wl,--no-eh-frame-hdr")
     debug_frame = chain_program(tmp_path / "debug-frame", *NO_UNWIND_TABLES)
     by_clang = chain_program(tmp_path / "clang", *NO_UNWIND_TABLES, "-gz", compiler="clang")
@@ -93,12 +95,12 @@ def test_unwind_data_is_found_in_every_form(run, tmp_path):
     assert ".eh_frame_hdr" not in tool("readelf", "-SW", no_header)
     assert ".debug_frame" in tool("readelf", "-SW", debug_frame)
 
-    for verdict in run_chains(run, [no_header, debug_frame, by_clang, separate]):
+    for verdict in chains([no_header, debug_frame, by_clang, separate]):
         assert_fully_named(verdict)
         assert not any(frame.get("guessed") for frame in verdict["stack"])
 
 
-def test_a_function_without_a_name_is_module_plus_offset(run, tmp_path):
+def test_a_function_without_a_name_is_module_plus_offset(chains, tmp_path):
     flags = ["-rdynamic", "-fno-toplevel-reorder"]
     stripped = chain_program(tmp_path / "stripped", *flags)
     sectionless = chain_program(tmp_path / "sectionless", *flags)
@@ -110,7 +112,7 @@ def test_a_function_without_a_name_is_module_plus_offset(run, tmp_path):
     drop_section_headers(sectionless)
     drop_section_headers(headerless)
 
-    for program, expected, verdict in zip(programs, inner, run_chains(run, programs)):
+    for program, expected, verdict in zip(programs, inner, chains(programs)):
         own = [frame for frame in verdict["stack"] if frame["module"] == str(program)]
         assert [frame["function"] for frame in own[:3]] == [None, *CHAIN[1:]]
         assert int(own[0]["offset"], 16) in expected
@@ -169,12 +171,12 @@ def test_a_worker_continues_into_the_code_that_started_it(run, runtime, stitchin
     assert in_order(verdict, "piece_of_work", "start_parallel_work", "main") == stitching
 
 
-def test_module_filters_choose_stacks(run, spikectl, tmp_path):
+def test_module_filters_choose_stacks(chains, store, spikectl, tmp_path):
     wanted = chain_program(tmp_path / "wanted")
     other = chain_program(tmp_path / "other", "-no-pie")
     for options in ["--module", "want*"], ["--exclude-module", other]:
-        kept, dropped = run_chains(run, [wanted, other], *options)
+        kept, dropped = chains([wanted, other], *options)
         assert_fully_named(kept)
         assert (dropped["cause"], chain_in(dropped)) == ("sleep", [])
-        timings = spikectl("finalize", dropped["id"], "--timings", "--store", run.store).stderr
+        timings = spikectl("finalize", dropped["id"], "--timings", "--store", store).stderr
         assert "in all" in timings and str(other) not in timings

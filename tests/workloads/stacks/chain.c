@@ -1,9 +1,7 @@
 /* A sleep at the end of a known chain of calls, with no markers, so that it links in every way. */
-#include <sys/prctl.h>
-
 #include "workload.h"
 
-void chain_entry(const char *name);
+void chain_entry(void);
 void chain_neighbour(void);
 
 /* Exported, and right before the static function. */
@@ -20,9 +18,7 @@ ALWAYS_INLINE void chain_folded(void) {
     chain_inner();
 }
 
-/* The name tells apart the copies that run at once. */
-NOINLINE void chain_entry(const char *name) {
-    prctl(PR_SET_NAME, name);
+NOINLINE void chain_entry(void) {
     chain_folded();
     KEEP_FRAME();
 }

@@ -1,10 +1,18 @@
-/* Usage: chain_main THREAD-NAME */
+/* Usage: chain_main THREAD-NAME
+ * Calls the chain once its input is closed. Until then it makes no wait long enough to be a spike. */
+#include <poll.h>
+#include <sys/prctl.h>
+
 #include "workload.h"
 
-void chain_entry(const char *name);
+void chain_entry(void);
 
 int main(int argc, char **argv) {
-    chain_entry(argv[argc - 1]);
+    prctl(PR_SET_NAME, argv[argc - 1]);
+    say("ready");
+    while (poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, 10) == 0)
+        continue;
+    chain_entry();
     KEEP_FRAME();
     return 0;
 }

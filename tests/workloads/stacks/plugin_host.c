@@ -8,14 +8,14 @@
 
 int main(int argc, char **argv) {
     void *plugin = dlopen(argv[1], RTLD_NOW);
-    void (*entry)(const char *) = plugin ? dlsym(plugin, "chain_entry") : NULL;
+    void (*entry)(void) = plugin ? dlsym(plugin, "chain_entry") : NULL;
     if (!entry)
         return 1;
     say("loaded");
     await_line();
 
     spiked_frame_begin("plugin");
-    entry("host");
+    entry();
     spiked_frame_end("plugin");
     dlclose(plugin);
     if (argc > 2 && dlopen(argv[2], RTLD_NOW))
