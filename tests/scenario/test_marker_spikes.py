@@ -5,6 +5,9 @@ import pytest
 from harness import MS, functions, only, wait_until
 from harness.scripts import Script, script_plugin, script_program
 
+# Every capture source reads markers in the same way.
+pytestmark = pytest.mark.captures("bpf")
+
 FIXED = ("--threshold", "200ms")
 
 
@@ -124,7 +127,6 @@ def test_a_plugin_loaded_later_needs_no_variable(processes, daemon):
     assert "planted_stall" in functions(only(daemon.wait_for_verdicts()))
 
 
-@pytest.mark.captures("bpf")
 def test_markers_are_found_in_a_host_that_closed_every_descriptor(processes, daemon):
     host = Script(processes, "spiked", "close-all")
     watch(daemon, host)
