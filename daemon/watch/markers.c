@@ -71,15 +71,15 @@ static void prepare(struct reading *reading, struct marker_poll *poll) {
     }
 }
 
-/* The program that wrote them is gone, and the source has forgotten their addresses. */
-static void drop_stale_channels(struct process *process) {
+/* The program that wrote them is gone. */
+static void drop_stale_channels(struct recorder *recorder, struct process *process) {
     g_ptr_array_remove_range(process->channels, 0, process->stale_channels);
     process->stale_channels = 0;
     TABLE_FOREACH (struct thread, thread, process->threads) {
         g_clear_pointer(&thread->marker_name, g_free);
         thread->frame_begin_address = 0;
         thread->task_begin_address = 0;
-        thread->plan = (struct thread_plan){0};
+        plan_unmarked_thread(recorder, process, thread);
     }
 }
 
@@ -101,7 +101,7 @@ void markers_poll(struct recorder *recorder, struct process *process) {
         watch_note_loss(watch, lost, recorder->now_ns);
 
     if (process->stale_channels > 0)
-        drop_stale_channels(process);
+        drop_stale_channels(recorder, process);
     if (process_marker_facts(process).state_address != process->plan.rules.state_address)
         plan_process(recorder, process, NULL);
 }

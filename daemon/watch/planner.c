@@ -172,6 +172,12 @@ void plan_marked_thread(struct recorder *recorder, const struct process *process
     set_plan(recorder, process, thread, plan);
 }
 
+void plan_unmarked_thread(struct recorder *recorder, const struct process *process,
+                          struct thread *thread) {
+    set_plan(recorder, process, thread,
+             (struct thread_plan){.flags = thread->plan.flags & PLAN_CHOSEN});
+}
+
 void plan_muting(struct recorder *recorder, const struct process *process, struct thread *thread,
                  uint64_t muted_address) {
     struct thread_plan plan = thread->plan;

@@ -19,5 +19,9 @@ void plan_thread(struct recorder *recorder, const struct process *process, struc
 void plan_marked_thread(struct recorder *recorder, const struct process *process,
                         struct thread *thread, enum trigger_kind trigger, uint64_t late_ns);
 
+/* Undoes that, and plan_muting(). */
+void plan_unmarked_thread(struct recorder *recorder, const struct process *process,
+                          struct thread *thread);
+
 void plan_muting(struct recorder *recorder, const struct process *process, struct thread *thread,
                  uint64_t muted_address);

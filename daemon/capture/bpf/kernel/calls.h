@@ -76,6 +76,14 @@ VERIFIED_ONCE int call_check(struct thread_state *thread, struct call_state *cal
     return note_open_span(spans, &span);
 }
 
+/* A call that was open as its thread left the CPU still is when the thread returns. */
+VERIFIED_ONCE int calls_resume(struct thread_state *thread, uint64_t now_ns) {
+    for (unsigned i = 0; thread && i < PROBES_PER_PROCESS; i++)
+        if (thread->calls[i].begin_ns)
+            thread->calls[i].seen_ns = now_ns;
+    return 0;
+}
+
 /* True if the daemon has had time to probe the place. */
 INLINE bool announce_caller(const struct thread_state *thread, union probe_tag tag,
                             uint64_t return_address, uint64_t now_ns) {

@@ -89,11 +89,13 @@ INLINE void create_task(struct task_struct *task, uint64_t now_ns) {
 INLINE void replace_program(struct thread_state *thread, struct task_struct *task,
                             uint64_t now_ns) {
     struct thread_key key = {.pid = thread->pid, .tid = thread->tid};
-    bpf_map_delete_elem(&thread_plans, &key);
+    if (thread->tid != thread->pid)
+        bpf_map_delete_elem(&thread_plans, &key);
     thread->tid = thread->pid;
     thread->stack_top = 0;
     thread->runs_spans = false;
-    thread->plan = (struct thread_plan){0};
+    thread->plan = (struct thread_plan){.flags = thread->plan.flags & PLAN_CHOSEN};
+    thread->rules.state_address = 0;
     thread->loop = (struct loop_state){0};
     __builtin_memset(thread->calls, 0, sizeof thread->calls);
     write_thread(task, thread, 0, now_ns);

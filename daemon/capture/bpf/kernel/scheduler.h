@@ -263,6 +263,8 @@ INLINE void enter_cpu(struct thread_state *thread, struct task_struct *task,
                       uint64_t now_ns) {
     if (thread->off_ns) {
         loop_wake(thread, now_ns);
+        if (thread->rules.late_us[TRIGGER_FUNCTION])
+            calls_resume(thread, now_ns);
         bool was_late = times_waits(thread) && close_wait_spans(thread, now_ns);
         bool is_written = was_late || wait_is_wanted(thread, now_ns);
         if (is_written)

@@ -1,0 +1,130 @@
+"""What is collected, and what happens at the limits."""
+
+import os
+import signal
+
+import pytest
+
+from harness import build_workload, functions, named, need, only, wait_until
+from harness.obedient import order, start_obedient
+
+pytestmark = pytest.mark.captures("bpf")
+
+THRESHOLD = ["--threshold", "250ms"]
+
+
+@pytest.fixture
+def crew(processes):
+    program = processes.start([build_workload("crew.c", markers="spiked")])
+    program.wait_for_output("ready")
+    return program
+
+
+def functions_seen(spikectl, daemon, snapshot):
+    arguments = ["--store", daemon.store, "--group-by", "function", "--full"]
+    return spikectl("show", snapshot, *arguments).stdout
+
+
+def daemon_with(start_daemon, tmp_path, settings):
+    config = tmp_path / "spiked.conf"
+    config.write_text(f"[Daemon]\n{settings}\n")
+    return start_daemon(config=config)
+
+
+def test_thread_filter_still_names_a_culprit_elsewhere(daemon, crew, spikectl):
+    daemon.watch("w", "--pid", crew.pid, "--thread", "rend*", *THRESHOLD)
+    order(crew, "400")
+    verdict = only(daemon.wait_for_verdicts())
+    assert verdict["thread"] == "render"
+    assert verdict["chain"][0]["thread"] == "holder"
+    assert "hold_lock" in functions(verdict["chain"][0])
+    assert [series["name"] for series in daemon.watch_status("w")["series"]] == ["render"]
+    assert "make_noise" not in functions_seen(spikectl, daemon, daemon.dump("w"))
+
+
+def ring_bytes_for(start_daemon, program, *options):
+    daemon = start_daemon()
+    daemon.watch("w", "--pid", program.pid, "--threshold", "1h", *options)
+    order(program, "spin 600")
+    used = daemon.status()["memory"]["ring_used_bytes"]
+    daemon.stop()
+    return used
+
+
+def test_filters_act_as_data_is_collected(start_daemon, processes):
+    cpus = sorted(os.sched_getaffinity(0))
+    need(len(cpus) > 1, "needs two CPUs")
+    program = start_obedient(processes)
+    os.sched_setaffinity(program.pid, cpus[:1])
+    dense = ["--frequency", "10000"]
+    unfiltered = ring_bytes_for(start_daemon, program, *dense, "--cpu-mask", cpus[0])
+    for options in (
+        [*dense, "--cpu-mask", cpus[1]],
+        [*dense, "--module", "libnone.so"],
+        [*dense, "--exclude-module", "obedient"],
+        ["--frequency", "10"],
+    ):
+        assert ring_bytes_for(start_daemon, program, *options) < unfiltered, options
+
+
+def test_storm_of_slow_frames_is_counted_beyond_the_burst(start_daemon, processes, tmp_path):
+    daemon = daemon_with(start_daemon, tmp_path, "SnapshotBurst=10\nSnapshotInterval=1h")
+    program = start_obedient(processes)
+    daemon.watch("w", "--pid", program.pid, "--threshold", "2ms")
+    order(program, "sleep 4 200")
+    wait_until(lambda: daemon.watch_status("w")["spikes"] == 200)
+    assert daemon.watch_status("w")["suppressed"] == 190
+    assert len(daemon.wait_for_verdicts(10)) == 10
+
+
+def test_stopped_daemon_loses_no_spike_and_the_kernel_arms_itself(daemon, processes):
+    program = start_obedient(processes)
+    daemon.watch("w", "--pid", program.pid, *THRESHOLD)
+    order(program, "sleep 1 3 frame")
+    wait_until(lambda: daemon.watch_status("w")["focus_threads"] == 1)
+    daemon.process.signal(signal.SIGSTOP)
+    order(program, "lock 500 1 frame")
+    daemon.process.signal(signal.SIGCONT)
+    holder = only(daemon.wait_for_verdicts())["chain"][0]
+    assert (holder["thread"], holder["cause"]) == ("holder", "sleep")
+    assert "hold_lock" in functions(holder)
+
+
+def test_losses_are_counted_and_the_verdict_says_so(start_daemon, processes, tmp_path, spikectl):
+    daemon = daemon_with(start_daemon, tmp_path, "MemoryMax=24M")
+    program = start_obedient(processes)
+    daemon.watch("w", "--pid", program.pid, "--frequency", "10000", *THRESHOLD)
+    daemon.process.signal(signal.SIGSTOP)
+    order(program, "spin 1000")
+    daemon.process.signal(signal.SIGCONT)
+    verdict = only(named(daemon.wait_for_verdicts(), "spin"))
+    assert verdict["lost_records"] > 0
+    assert daemon.status()["lost_records"] > 0
+    assert "lost" in spikectl("show", verdict["id"], "--store", daemon.store).stdout
+
+
+def test_cpu_budget_lowers_detail_and_says_so(start_daemon, processes, tmp_path):
+    daemon = daemon_with(start_daemon, tmp_path, "CPUBudget=1%")
+    program = start_obedient(processes)
+    daemon.watch("w", "--pid", program.pid, "--frequency", "10000", "--threshold", "1h")
+    program.send("spin 1 1000000")
+    daemon.process.wait_for_output("detail is now reduced")
+    assert daemon.status()["detail"] != "full"
+
+
+def attachments(pid):
+    targets = [os.readlink(entry.path) for entry in os.scandir(f"/proc/{pid}/fd")]
+    return [target for target in targets if "bpf" in target or "perf_event" in target]
+
+
+def test_nothing_is_attached_without_a_watch(daemon, processes):
+    program = start_obedient(processes)
+    assert attachments(daemon.pid) == []
+    daemon.watch("w", "--pid", program.pid)
+    assert attachments(daemon.pid)
+    daemon.ctl("unwatch", "w")
+    wait_until(lambda: daemon.status()["capture"] is None)
+    assert attachments(daemon.pid) == []
+    daemon.watch("w", "--pid", program.pid, *THRESHOLD)
+    order(program, "sleep 300")
+    assert only(daemon.wait_for_verdicts())["cause"] == "sleep"
