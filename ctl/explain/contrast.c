@@ -34,18 +34,24 @@ static void difference_clear(gpointer data) {
     g_free(((struct difference *)data)->name);
 }
 
-/* Name -> struct difference. */
-static GHashTable *ledger_new(void) {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+static void difference_free(gpointer data) {
+    difference_clear(data);
+    g_free(data);
 }
 
-static struct difference *ledger_entry(GHashTable *ledger, const char *name, const char *module) {
-    struct difference *entry = g_hash_table_lookup(ledger, name);
+/* Name and branch -> struct difference. */
+static GHashTable *ledger_new(void) {
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, difference_free);
+}
+
+static struct difference *ledger_entry(GHashTable *ledger, const char *name, const char *branch) {
+    g_autofree char *key = g_strconcat(name, "\n", branch, NULL);
+    struct difference *entry = g_hash_table_lookup(ledger, key);
     if (!entry) {
         entry = g_new0(struct difference, 1);
         entry->name = g_strdup(name);
-        entry->module = module;
-        g_hash_table_insert(ledger, entry->name, entry);
+        entry->branch = branch;
+        g_hash_table_insert(ledger, g_steal_pointer(&key), entry);
     }
     return entry;
 }
@@ -77,14 +83,39 @@ static GArray *notable_differences(GHashTable *ledger, uint64_t duration_ns) {
     return differences;
 }
 
-static void charge_functions(GHashTable *ledger, const struct profile *profile, bool is_usual) {
+static GHashTable *functions_in(const struct profile *profile) {
+    GHashTable *functions = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < profile->shares->len; i++) {
+        const struct stack *stack = ((const struct share *)profile->shares->pdata[i])->stack;
+        for (size_t k = 0; stack && k < stack->depth; k++)
+            if (stack->frames[k]->function)
+                g_hash_table_add(functions, (gpointer)stack->frames[k]->function);
+    }
+    return functions;
+}
+
+/* Where the stack leaves the functions of ordinary frames, if that is further out than `place`. */
+static const char *branch_of(const struct stack *stack, size_t place, GHashTable *ordinary) {
+    for (size_t i = stack->depth - 1; i > place && g_hash_table_size(ordinary) > 0; i--) {
+        const struct frame *frame = stack->frames[i];
+        if (frame->function && !frame_is_runtime(frame) && !frame_is_entry(frame) &&
+            !g_hash_table_contains(ordinary, frame->function))
+            return frame->function;
+    }
+    return NULL;
+}
+
+static void charge_functions(GHashTable *ledger, const struct profile *profile,
+                             GHashTable *ordinary, bool is_usual) {
     for (guint i = 0; i < profile->shares->len; i++) {
         const struct share *share = profile->shares->pdata[i];
-        if (!share->stack)
+        if (!share->stack || cause_is_external(share->cause))
             continue;
-        const struct frame *frame = share->stack->frames[stack_place(share->stack)];
-        g_autofree char *name = frame_function_name(frame);
-        struct difference *entry = ledger_entry(ledger, name, frame->module);
+        size_t place = stack_place(share->stack);
+        g_autofree char *name = frame_function_name(share->stack->frames[place]);
+        struct difference *entry =
+            ledger_entry(ledger, name, branch_of(share->stack, place, ordinary));
+        entry->module = share->stack->frames[place]->module;
         *(is_usual ? &entry->usual_ns : &entry->spike_ns) += share->ns;
     }
 }
@@ -144,8 +175,9 @@ void verdict_add_contrast(struct verdict *verdict) {
     profile_average(verdict->usual, ordinary->len);
 
     g_autoptr(GHashTable) functions = ledger_new();
-    charge_functions(functions, verdict->profile, false);
-    charge_functions(functions, verdict->usual, true);
+    g_autoptr(GHashTable) seen = functions_in(verdict->usual);
+    charge_functions(functions, verdict->profile, seen, false);
+    charge_functions(functions, verdict->usual, seen, true);
     verdict->functions = notable_differences(functions, verdict->profile->total_ns);
 
     g_autoptr(GPtrArray) spans = tasks_of(verdict);

@@ -44,15 +44,22 @@ bool frame_is_runtime(const struct frame *frame) {
            (frame->inlined && frame->file && g_str_has_prefix(frame->file, "/usr/include/"));
 }
 
+bool frame_is_entry(const struct frame *frame) {
+    return g_strcmp0(frame->function, "main") == 0 || g_strcmp0(frame->function, "_start") == 0;
+}
+
+/* The line that called such a helper says more than the helper's own. */
+static bool is_inlined_from_header(const struct frame *frame) {
+    const char *ending = frame->inlined && frame->file ? strrchr(frame->file, '.') : NULL;
+    return ending && ending[1] == 'h';
+}
+
 size_t stack_place(const struct stack *stack) {
     size_t innermost = stack->depth;
     for (size_t i = 0; i < stack->depth; i++) {
-        if (frame_is_runtime(stack->frames[i]))
+        if (frame_is_runtime(stack->frames[i]) || is_inlined_from_header(stack->frames[i]))
             continue;
-        const char *function = stack->frames[i]->function;
-        /* Every stack ends in these, so an unnamed frame further in says more. */
-        bool is_entry = g_strcmp0(function, "main") == 0 || g_strcmp0(function, "_start") == 0;
-        if (function && !is_entry)
+        if (stack->frames[i]->function && !frame_is_entry(stack->frames[i]))
             return i;
         innermost = MIN(innermost, i);
     }

@@ -16,8 +16,12 @@ char *frame_function_name(const struct frame *frame);
 /* Whether it belongs to the C or C++ runtime, templates and inline functions included. */
 bool frame_is_runtime(const struct frame *frame);
 
-/* The frame that best says where a stack is: the innermost named one outside the runtime, else the
- * innermost one outside it, else the leaf. Returns its index. The stack must have a frame. */
+/* Whether every stack of a main thread ends in it, so that it says nothing. */
+bool frame_is_entry(const struct frame *frame);
+
+/* The frame that best says where a stack is: the innermost named one that is neither the runtime's
+ * nor inlined from a header, else such a one without a name, else the leaf. Returns its index. The
+ * stack must have a frame. */
 size_t stack_place(const struct stack *stack);
 
 /* Whether one of its functions starts with one of the NULL-terminated prefixes. Accepts NULL. */

@@ -14,9 +14,10 @@ static const struct {
     {HINT_TRACING,
      "bpf_prog_ bpf_trace_run __bpf_trace_ bpf_get_stack __bpf_get_stack __traceiter_ "
      "__probestub_ __trace_set_ trace_call_bpf kprobe_ perf_trace_"},
-    {HINT_PLUMBING, "__schedule schedule io_schedule preempt_schedule finish_task_switch "
-                    "__switch_to context_switch wait_for_completion __wait_for_common wait_woken "
-                    "bit_wait __wait_on_bit out_of_line_wait_on_bit __cond_resched _raw_"},
+    {HINT_PLUMBING,
+     "__schedule schedule io_schedule preempt_schedule finish_task_switch "
+     "__switch_to context_switch wait_for_completion __wait_for_common wait_for_common wait_woken "
+     "bit_wait __wait_on_bit out_of_line_wait_on_bit __cond_resched _raw_"},
     {HINT_INTERRUPT, "asm_sysvec_ sysvec_ __sysvec_ fred_sysvec_ fred_extint asm_common_interrupt "
                      "common_interrupt asm_exc_nmi el1h_64_irq el0t_64_irq el1_interrupt "
                      "el0_interrupt gic_handle_irq hrtimer_interrupt irq_exit __irq_exit_rcu "

@@ -119,8 +119,7 @@ void phrase_loss(GString *text, const struct history *history, const struct find
     bool is_sum = finding->waits > 1 && finding->segment &&
                   interval_ns(finding->segment->when) < finding->ns - finding->ns / 4;
     if (is_sum)
-        g_string_append_printf(text, ", over %" PRIu64 " waits%s", finding->waits,
-                               *object_of(history, finding) ? "," : "");
+        g_string_append_printf(text, " (%" PRIu64 " waits)", finding->waits);
     g_string_append(text, object_of(history, finding));
     add_call(text, finding);
 }
@@ -148,7 +147,8 @@ void phrase_relation(GString *text, const struct verdict *verdict, guint index, 
     uint32_t waiter = index ? link_at(verdict->chain, index - 1)->pid : verdict->history->slow->pid;
     const char *thread = *link->thread ? link->thread : "an unnamed thread";
     const char *process = history_process_name(verdict->history, link->pid);
-    g_string_append_printf(text, "%s ", relations[link->relation]);
+    bool names_child = link->relation == RELATION_CHILD && !with_id;
+    g_string_append_printf(text, "%s ", names_child ? "namely" : relations[link->relation]);
     if (link->relation == RELATION_WOKE && link->timeline && link->pid != waiter &&
         link->timeline->parent_pid == waiter)
         g_string_append(text, "its child ");
@@ -206,6 +206,24 @@ static void add_place(GString *text, const struct finding *finding, const char *
         return;
     g_string_append(text, preposition);
     add_frame(text, place, finding->cause == CAUSE_DEVICE);
+}
+
+/* The place is often a helper that many callers share. */
+static void add_caller(GString *text, const struct finding *finding) {
+    const struct frame *place = cause_is_external(finding->cause) ? NULL : finding_place(finding);
+    for (size_t i = 0; place && i + 1 < finding->stack->depth; i++) {
+        if (finding->stack->frames[i] != place)
+            continue;
+        struct stack callers = {finding->stack->frames + i + 1, finding->stack->depth - i - 1,
+                                STACK_COMPLETE};
+        const struct frame *caller = callers.frames[stack_place(&callers)];
+        if (caller->function && !frame_is_runtime(caller) && !frame_is_entry(caller) &&
+            g_strcmp0(caller->function, place->function) != 0) {
+            g_string_append(text, ", called from ");
+            add_frame(text, caller, false);
+        }
+        return;
+    }
 }
 
 static void add_link(GString *text, const struct verdict *verdict, guint index) {
@@ -278,6 +296,8 @@ static void add_spike(GString *text, const struct verdict *verdict) {
     } else {
         phrase_loss(text, verdict->history, finding);
         add_place(text, finding, " in ");
+        if (verdict->chain->len == 0 && !verdict->deadlock_tid)
+            add_caller(text, finding);
     }
     if (finding->cause == CAUSE_PEER && finding->segment->timed_out && verdict->chain->len == 0)
         g_string_append(text, ", until it timed out");

@@ -158,6 +158,10 @@ static void examine_run_queue(struct inquiry *inquiry, struct interval when) {
     accuse(inquiry, &wait->predecessor, RELATION_PREEMPTED, NULL, when);
 }
 
+static unsigned hints_of(const struct inquiry *inquiry, const struct record *record) {
+    return clues_hints(inquiry->witnesses->history->clues, record);
+}
+
 static void examine(struct inquiry *inquiry, struct interval when) {
     switch (inquiry->segment->cause) {
     case CAUSE_LOCK:
@@ -175,8 +179,11 @@ static void examine(struct inquiry *inquiry, struct interval when) {
     case CAUSE_PREEMPTED:
         examine_run_queue(inquiry, when);
         break;
-    case CAUSE_PEER:
     case CAUSE_KERNEL_LOCK:
+        if (!(hints_of(inquiry, inquiry->segment->evidence) & HINT_RCU))
+            accuse_waker(inquiry, RELATION_WOKE, when);
+        break;
+    case CAUSE_PEER:
     case CAUSE_PAGE_FAULT:
     case CAUSE_UNKNOWN:
         accuse_waker(inquiry, RELATION_WOKE, when);
@@ -184,8 +191,7 @@ static void examine(struct inquiry *inquiry, struct interval when) {
     case CAUSE_DISK:
         /* Any task may reap a completion for another. Only a FUSE server did the work. */
         if (inquiry->segment->wake &&
-            (clues_hints(inquiry->witnesses->history->clues, &inquiry->segment->wake->head) &
-             HINT_OTHER_PEER))
+            (hints_of(inquiry, &inquiry->segment->wake->head) & HINT_OTHER_PEER))
             accuse_waker(inquiry, RELATION_WOKE, when);
         break;
     default:

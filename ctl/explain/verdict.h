@@ -10,6 +10,7 @@
 struct difference {
     char *name;
     const char *module; /* NULL for a task */
+    const char *branch; /* the outermost caller that ordinary frames were not seen in, or NULL */
     uint64_t spike_ns;
     uint64_t usual_ns; /* less than spike_ns */
 };

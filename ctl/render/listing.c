@@ -2,8 +2,7 @@
 
 #include <inttypes.h>
 
-#include "common/quantity.h"
-#include "render/text.h"
+#include "snapshot/moment.h"
 
 enum {
     TIME_COLUMN = 26,
@@ -38,11 +37,10 @@ static void put_duration(struct sheet *sheet, unsigned column, const struct summ
 }
 
 static void print_row(struct sheet *sheet, const struct summary *summary) {
-    g_autofree char *time = local_time_text(summary->started_ns, "%H:%M:%S");
     g_autofree char *what =
         g_strconcat(summary->name, *summary->place ? ": " : "", summary->place, NULL);
     put_at(sheet, INK_PLAIN, 0, summary->id);
-    put_at(sheet, INK_PLAIN, TIME_COLUMN, time);
+    put_at(sheet, INK_PLAIN, TIME_COLUMN, format_time_of_day(summary->started_ns).text);
     put_duration(sheet, DURATION_END, summary);
     put_at(sheet, summary->state == SUMMARY_DAMAGED ? INK_RED : INK_PLAIN, CAUSE_COLUMN,
            cause_text(summary));
@@ -67,15 +65,13 @@ void listing_print(struct sheet *sheet, const GPtrArray *summaries) {
 static void print_group(struct sheet *sheet, const struct summary_group *group) {
     const struct summary *worst = group->worst;
     g_autofree char *count = g_strdup_printf("%" PRIu64, group->count);
-    g_autofree char *first = local_time_text(group->first->started_ns, "%b %d %H:%M:%S");
-    g_autofree char *last = local_time_text(group->last->started_ns, "%b %d %H:%M:%S");
     g_autofree char *what =
         g_strdup_printf("%s%s%s", worst->name, *worst->name ? ": " : "",
                         worst->state == SUMMARY_PENDING ? "not finalized yet" : worst->text);
     sheet_put_right(sheet, INK_BOLD, COUNT_END, count);
     put_duration(sheet, WORST_END, worst);
-    put_at(sheet, INK_PLAIN, FIRST_COLUMN, first);
-    put_at(sheet, INK_PLAIN, LAST_COLUMN, last);
+    put_at(sheet, INK_PLAIN, FIRST_COLUMN, format_day_and_time(group->first->started_ns).text);
+    put_at(sheet, INK_PLAIN, LAST_COLUMN, format_day_and_time(group->last->started_ns).text);
     put_at(sheet, INK_PLAIN, EXAMPLE_COLUMN, worst->id);
     sheet_end_line(sheet);
     sheet_tab(sheet, COUNT_END + 2);

@@ -57,6 +57,8 @@ void sheet_close(struct sheet *sheet) {
 }
 
 static unsigned character_width(const char *at) {
+    if (g_ascii_isprint(*at))
+        return 1;
     gunichar character = g_utf8_get_char(at);
     if (g_unichar_iszerowidth(character))
         return 0;

@@ -7,16 +7,11 @@
 #include "render/conclude.h"
 #include "render/text.h"
 #include "render/wording.h"
+#include "snapshot/moment.h"
 
 #define FRAMES_SHOWN 14
 #define LINK_FRAMES_SHOWN 8
 #define DIFFERENCES_SHOWN 5
-
-char *local_time_text(uint64_t since_1970_ns, const char *format) {
-    g_autoptr(GDateTime) time =
-        g_date_time_new_from_unix_local((gint64)(since_1970_ns / SECOND_NS));
-    return g_date_time_format(time, format);
-}
 
 static void print_labelled(struct sheet *sheet, enum ink ink, const char *label, const char *text) {
     sheet_put(sheet, ink, G_MAXUINT, label);
@@ -26,9 +21,9 @@ static void print_labelled(struct sheet *sheet, enum ink ink, const char *label,
 
 static void print_lead(const struct view *view) {
     const struct window_info *info = view->verdict->snapshot->info;
-    g_autofree char *second = local_time_text(info->started_ns, "%H:%M:%S");
-    g_autofree char *time = g_strdup_printf(
-        "%s.%03u ", second, (unsigned)(info->started_ns % SECOND_NS / MILLISECOND_NS));
+    g_autofree char *time =
+        g_strdup_printf("%s.%03u ", format_time_of_day(info->started_ns).text,
+                        (unsigned)(info->started_ns % SECOND_NS / MILLISECOND_NS));
     g_autofree char *headline = wording_headline(info);
     print_labelled(view->sheet, INK_PLAIN, time, headline);
 
@@ -115,6 +110,8 @@ static void print_differences(const struct view *view, const GArray *differences
             "+", format_duration(difference->spike_ns - difference->usual_ns).text, NULL);
         g_autoptr(GString) text = g_string_new(kind);
         g_string_append(text, difference->name);
+        if (difference->branch)
+            g_string_append_printf(text, ", under %s", difference->branch);
         if (difference->usual_ns > 0)
             g_string_append_printf(text, " (usually %s)",
                                    format_duration(difference->usual_ns).text);

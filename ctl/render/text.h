@@ -29,6 +29,3 @@ void view_print_table(const struct view *view, enum grouping grouping, const GPt
 void view_print_roster(const struct view *view);
 
 enum ink ink_of_state(enum thread_state state);
-
-/* A local time in the format of strftime(). */
-char *local_time_text(uint64_t since_1970_ns, const char *format);

@@ -112,8 +112,9 @@ static void print_source(const struct view *view, const struct frame *frame) {
 
 static void print_kernel(const struct view *view, const struct finding *finding) {
     const struct snapshot *snapshot = view->verdict->snapshot;
-    /* The kernel's way to a futex or a timer holds no news. */
-    bool is_telling = finding->cause != CAUSE_LOCK && finding->cause != CAUSE_SLEEP;
+    /* The way to a futex or a timer holds no news, and where one sample fell is chance. */
+    bool is_telling = finding->state == STATE_BLOCKED && finding->cause != CAUSE_LOCK &&
+                      finding->cause != CAUSE_SLEEP && finding->cause != CAUSE_CHILD;
     if (!view->full && finding->kernel_place && is_telling) {
         g_autofree char *text = g_strconcat("[kernel] ", finding->kernel_place->name, NULL);
         print_remark(view->sheet, text);

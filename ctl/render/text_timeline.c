@@ -53,7 +53,7 @@ void view_print_timeline(const struct view *view) {
     unsigned drawn = print_track(view, verdict->history->slow);
     for (guint i = 0; i < verdict->chain->len && (view->full || i < ROWS_MAX); i++) {
         const struct timeline *thread = link_at(verdict->chain, i)->timeline;
-        if (thread && thread != verdict->history->slow)
+        if (thread && link_at(verdict->chain, i)->relation != RELATION_STOPPED)
             drawn |= print_track(view, thread);
     }
 

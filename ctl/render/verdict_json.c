@@ -100,8 +100,8 @@ static void add_differences(json_object *array, const GArray *differences) {
         const struct difference *difference = &g_array_index(differences, struct difference, i);
         json_object *json = json_append_object(array);
         json_set_text(json, "name", difference->name);
-        if (difference->module)
-            json_set_text(json, "module", difference->module);
+        json_set_text(json, "module", difference->module);
+        json_set_text(json, "branch", difference->branch);
         json_set_number(json, "extra_ns", difference->spike_ns - difference->usual_ns);
         json_set_number(json, "usual_ns", difference->usual_ns);
     }

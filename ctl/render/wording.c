@@ -80,7 +80,8 @@ static const char *advice_for_cause(enum cause cause) {
         [CAUSE_DEVICE] = "See what the device was busy with, using its vendor's tools.",
         [CAUSE_PAGE_FAULT] = "Touch or mlock() that memory beforehand, and reuse it.",
         [CAUSE_MEMORY] = "Raise the cgroup's memory limit, or free memory on the host.",
-        [CAUSE_KERNEL_LOCK] = "Keep that call away from others that take the same kernel lock.",
+        [CAUSE_KERNEL_LOCK] =
+            "Move that call, or the lock's other users, out of the time-critical path.",
         [CAUSE_PREEMPTED] = "Raise the thread's priority, or give it a CPU of its own.",
         [CAUSE_THROTTLED] = "Raise the cgroup's CPU limit (cpu.max, CPUQuota=), or remove it.",
         [CAUSE_STOPPED] = "Find out why the process was stopped.",
@@ -90,26 +91,32 @@ static const char *advice_for_cause(enum cause cause) {
     return advice[cause];
 }
 
+static const char *advice_for_culprit(const struct link *culprit) {
+    enum cause cause = culprit->finding.cause;
+    bool held_lock = culprit->relation == RELATION_RELEASED || culprit->relation == RELATION_HOLDS;
+    if (held_lock && cause == CAUSE_PREEMPTED)
+        return "Raise the holder's priority, or use a mutex with priority inheritance.";
+    if (cause_is_external(cause) || cause == CAUSE_MEMORY)
+        return advice_for_cause(cause);
+    if (held_lock && cause != CAUSE_UNKNOWN)
+        return "Have the holder release the lock before it does that.";
+    return "Speed up the last thread in the chain, or stop waiting for it here.";
+}
+
 const char *wording_advice(const struct verdict *verdict) {
     if (verdict->deadlock_tid)
         return "Take these locks in one order everywhere, and none of them twice.";
     if (verdict->snapshot->info->trigger == TRIGGER_DUMP)
         return NULL;
 
+    /* The last link that was waited for, as against one that merely got in the way. */
+    const struct link *culprit = NULL;
     enum cause cause = verdict->finding.cause;
-    bool under_lock = false;
-    for (guint i = 0; i < verdict->chain->len; i++) {
-        const struct link *link = link_at(verdict->chain, i);
-        if (cause_is_external(cause) || link->finding.cause == CAUSE_UNKNOWN)
+    for (guint i = 0; i < verdict->chain->len && !cause_is_external(cause); i++) {
+        if (cause == CAUSE_KERNEL_LOCK)
             break;
-        under_lock = link->relation == RELATION_RELEASED || link->relation == RELATION_HOLDS;
-        cause = link->finding.cause;
+        culprit = link_at(verdict->chain, i);
+        cause = culprit->finding.cause;
     }
-    if (under_lock && cause == CAUSE_PREEMPTED)
-        return "Raise the holder's priority, or use a mutex with priority inheritance.";
-    if (under_lock && !cause_is_external(cause))
-        return "Have the holder release the lock before it does that.";
-    if (verdict->chain->len > 0 && cause == CAUSE_LOCK)
-        return "Look at what kept the last thread in the chain from ending the wait sooner.";
-    return advice_for_cause(cause);
+    return culprit ? advice_for_culprit(culprit) : advice_for_cause(cause);
 }

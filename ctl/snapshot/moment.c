@@ -4,16 +4,34 @@
 
 #include "common/clock.h"
 #include "common/error.h"
-#include "common/quantity.h"
 
 static uint64_t ns_of_seconds(int64_t seconds) {
     return (uint64_t)CLAMP(seconds, 0, (int64_t)(G_MAXINT64 / SECOND_NS)) * SECOND_NS;
 }
 
-static struct tm midnight_of(uint64_t now_ns) {
-    time_t seconds = (time_t)(now_ns / SECOND_NS);
+static struct tm local_time(uint64_t since_1970_ns) {
+    time_t seconds = (time_t)(since_1970_ns / SECOND_NS);
     struct tm local;
     localtime_r(&seconds, &local);
+    return local;
+}
+
+struct quantity_text format_time_of_day(uint64_t since_1970_ns) {
+    struct tm local = local_time(since_1970_ns);
+    struct quantity_text result;
+    strftime(result.text, sizeof result.text, "%H:%M:%S", &local);
+    return result;
+}
+
+struct quantity_text format_day_and_time(uint64_t since_1970_ns) {
+    struct tm local = local_time(since_1970_ns);
+    struct quantity_text result;
+    strftime(result.text, sizeof result.text, "%b %d %H:%M:%S", &local);
+    return result;
+}
+
+static struct tm midnight_of(uint64_t now_ns) {
+    struct tm local = local_time(now_ns);
     return (struct tm){
         .tm_year = local.tm_year, .tm_mon = local.tm_mon, .tm_mday = local.tm_mday, .tm_isdst = -1};
 }

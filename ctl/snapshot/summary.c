@@ -11,6 +11,9 @@
 #include "snapshot/store.h"
 
 #define SUMMARY_BYTES_MAX (64U << 10)
+/* A large store is thousands of small files, which are read side by side. */
+#define HELPER_THREADS 3
+#define ENTRIES_FOR_ONE_THREAD 200
 
 struct field {
     const char *key;
@@ -175,17 +178,42 @@ static int by_start(gconstpointer a, gconstpointer b) {
     return (first > second) - (first < second);
 }
 
+struct reading {
+    const GPtrArray *entries;
+    struct summary **summaries; /* one for each entry */
+    gint next;
+};
+
+static gpointer read_entries(gpointer data) {
+    struct reading *reading = data;
+    for (;;) {
+        guint index = (guint)g_atomic_int_add(&reading->next, 1);
+        if (index >= reading->entries->len)
+            return NULL;
+        const struct store_entry *entry = reading->entries->pdata[index];
+        reading->summaries[index] = summary_read(entry->store, entry->id);
+    }
+}
+
 GPtrArray *summaries_read(const char *store, GError **error) {
     g_autoptr(GPtrArray) entries = store_list(store, error);
     if (!entries)
         return NULL;
+
+    g_autofree struct summary **found = g_new(struct summary *, entries->len);
+    struct reading reading = {.entries = entries, .summaries = found};
+    GThread *helpers[HELPER_THREADS] = {0};
+    for (size_t i = 0; i < HELPER_THREADS && entries->len > ENTRIES_FOR_ONE_THREAD; i++)
+        helpers[i] = g_thread_try_new("summaries", read_entries, &reading, NULL);
+    read_entries(&reading);
+    for (size_t i = 0; i < HELPER_THREADS; i++)
+        if (helpers[i])
+            g_thread_join(helpers[i]);
+
     GPtrArray *summaries = g_ptr_array_new_full(entries->len, g_free);
-    for (guint i = 0; i < entries->len; i++) {
-        const struct store_entry *entry = entries->pdata[i];
-        struct summary *summary = summary_read(entry->store, entry->id);
-        if (summary)
-            g_ptr_array_add(summaries, summary);
-    }
+    for (guint i = 0; i < entries->len; i++)
+        if (found[i])
+            g_ptr_array_add(summaries, found[i]);
     g_ptr_array_sort(summaries, by_start);
     return summaries;
 }

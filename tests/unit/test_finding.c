@@ -198,7 +198,7 @@ static void timed_waits_that_end_in_a_wake_up_are_summed_as_a_lock(G_GNUC_UNUSED
                    .waker = 102);
     }
     assert_string_equal(scene_verdict(scene)->summary,
-                        "waited 351 ms, over 130 waits, for a lock in acquire (app.c:7), woken by "
+                        "waited 351 ms (130 waits) for a lock in acquire (app.c:7), woken by "
                         "thread cruncher, which was computing in crunch (app.c:7)");
 }
 
