@@ -13,6 +13,7 @@
 #define BASELINE_RECORDS 8192
 /* A parallel region may have been entered long before. */
 #define STITCH_RECORDS 4096
+#define TASKS_MAX 50000
 
 struct role {
     uint32_t tid;
@@ -75,6 +76,42 @@ static void assign(struct casting *casting, const struct process *process,
     role->is_of_interest = role->is_of_interest || is_of_interest(casting, process, record);
     if (as_futex_wait(record) && is_during(record, casting->request->spike))
         g_ptr_array_add(casting->futex_waits, (gpointer)record);
+}
+
+static bool is_task(const struct record *record) {
+    return record->type == RECORD_SPAN &&
+           ((const struct record_span *)record)->trigger == TRIGGER_TASK;
+}
+
+static int compare_longest_first(gconstpointer a, gconstpointer b) {
+    const struct record *first = *(const struct record *const *)a;
+    const struct record *second = *(const struct record *const *)b;
+    uint64_t first_ns = first->time_ns - record_begin_ns(first);
+    uint64_t second_ns = second->time_ns - record_begin_ns(second);
+    return (first_ns < second_ns) - (first_ns > second_ns);
+}
+
+/* A storm of tiny tasks must not crowd out the evidence. */
+static void thin_out_tasks(const struct window_request *request, GPtrArray *records,
+                           struct cast *cast) {
+    g_autoptr(GPtrArray) tasks = g_ptr_array_new();
+    guint kept = 0;
+    ARRAY_FOREACH (struct record, record, records) {
+        if (!is_task(record))
+            records->pdata[kept++] = record;
+        else if (record->time_ns + BASELINE_NS >= request->begin_ns)
+            g_ptr_array_add(tasks, record);
+    }
+    g_ptr_array_set_size(records, (int)kept);
+    if (tasks->len > TASKS_MAX)
+        g_ptr_array_sort(tasks, compare_longest_first);
+    ARRAY_FOREACH (struct record, task, tasks) {
+        if (task_index < TASKS_MAX)
+            g_ptr_array_add(records, task);
+        else
+            cast->dropped_tasks +=
+                is_during(task, request->spike) && task->tid == request->spike->tid;
+    }
 }
 
 static void sort_out(struct casting *casting, const struct record *record) {
@@ -182,11 +219,19 @@ struct cast cast_choose(const struct window_request *request) {
     g_autoptr(GPtrArray) stitches = g_ptr_array_new();
     g_autoptr(GPtrArray) futex_waits = g_ptr_array_new();
     struct casting casting = {
-        request,  roles,       principals, past,
-        stitches, futex_waits, futexes,    {g_ptr_array_new(), g_ptr_array_new()}};
+        .request = request,
+        .roles = roles,
+        .principals = principals,
+        .past = past,
+        .stitches = stitches,
+        .futex_waits = futex_waits,
+        .futexes = futexes,
+        .cast = {.principals = g_ptr_array_new(), .extras = g_ptr_array_new()},
+    };
 
     g_autoptr(GPtrArray) records = ring_collect(request->ring, request->watch_bit,
                                                 minus_or_zero(request->begin_ns, BASELINE_NS));
+    thin_out_tasks(request, records, &casting.cast);
     ARRAY_FOREACH (const struct record, record, records)
         sort_out(&casting, record);
     find_principals(&casting);

@@ -10,6 +10,7 @@ struct cast {
     GPtrArray *principals;
     /* Threads that ran or were marked meanwhile, and what else the window has. */
     GPtrArray *extras;
+    uint64_t dropped_tasks; /* the slow thread's shortest, where there are too many */
 };
 
 struct cast cast_choose(const struct window_request *request);

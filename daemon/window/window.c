@@ -72,7 +72,7 @@ static uint16_t name_kernel_frames(struct cutting *cutting, const struct record 
     const uint64_t *addresses = record_kernel_frames(record);
     bool is_hook = record->type != RECORD_SAMPLE;
     uint16_t count = 0;
-    for (uint16_t i = 0; i < MIN(record_stacks(record)->kernel_frames, KERNEL_FRAMES_MAX); i++) {
+    for (int i = 0; i < MIN(record_stacks(record)->kernel_frames, KERNEL_FRAMES_MAX); i++) {
         struct kernel_name name = capture->operations->kernel_name(capture, addresses[i] - (i > 0));
         if (count > 0 || !is_hook || (name.symbol && !name.is_ours))
             to[count++] = symbol_index(cutting, name);
@@ -133,7 +133,8 @@ static uint64_t add_records(struct cutting *cutting, const GPtrArray *records,
                             uint32_t stacks_max) {
     uint64_t left_out = 0;
     ARRAY_FOREACH (const struct record, record, records) {
-        if (cutting->records->len > cutting->request->limit_bytes * RECORD_BYTES_FACTOR) {
+        if (cutting->records->len > cutting->request->limit_bytes * RECORD_BYTES_FACTOR &&
+            record->type != RECORD_THREAD) {
             left_out++;
             continue;
         }
@@ -156,7 +157,8 @@ static void add_cast(struct cutting *cutting) {
     const struct spike *spike = cutting->request->spike;
     struct cast cast = cast_choose(cutting->request);
     name_thread(cutting, spike->pid, spike->tid);
-    cutting->info->lost_records += add_records(cutting, cast.principals, STACKS_MAX);
+    cutting->info->lost_records +=
+        cast.dropped_tasks + add_records(cutting, cast.principals, STACKS_MAX);
     uint32_t stacks_max = cutting->stack_count + EXTRA_STACKS_MAX;
     cutting->info->omitted_stacks +=
         add_records(cutting, cast.extras, shows_every_thread(spike) ? STACKS_MAX : stacks_max);

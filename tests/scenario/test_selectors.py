@@ -145,7 +145,7 @@ def test_reused_pid_is_not_its_predecessor(processes, spikectl, store, executabl
     folder = store.parent
     daemon = SPIKECTL.with_name("spiked")
     script = REUSE.format(
-        daemon=f"{daemon} --config /dev/null --socket {folder}/s --store {store} --capture {capture}",
+        daemon=f"{daemon} --socket {folder}/s --store {store} --capture {capture}",
         ctl=f"{SPIKECTL} --socket {folder}/s",
         program=executable,
     )
