@@ -4,6 +4,8 @@
 #include "explain/frames.h"
 
 #define DIFFERENCES_MAX 20
+/* With fewer ordinary frames, a function is missing from them by chance. */
+#define FRAMES_TO_KNOW_THE_PATH 5
 
 static bool is_ordinary(const struct verdict *verdict, const struct record_span *span) {
     const struct window_info *info = verdict->snapshot->info;
@@ -176,6 +178,8 @@ void verdict_add_contrast(struct verdict *verdict) {
 
     g_autoptr(GHashTable) functions = ledger_new();
     g_autoptr(GHashTable) seen = functions_in(verdict->usual);
+    if (ordinary->len < FRAMES_TO_KNOW_THE_PATH)
+        g_hash_table_remove_all(seen);
     charge_functions(functions, verdict->profile, seen, false);
     charge_functions(functions, verdict->usual, seen, true);
     verdict->functions = notable_differences(functions, verdict->profile->total_ns);

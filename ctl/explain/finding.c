@@ -52,8 +52,8 @@ static int by_frame(gconstpointer a, gconstpointer b, gpointer level) {
     return compare_frames(frame_at_level(a, *(size_t *)level), frame_at_level(b, *(size_t *)level));
 }
 
-/* Keeps the candidates that run through the heaviest function at `level`; returns their weight. */
-static uint64_t keep_heaviest_branch(GArray *candidates, size_t level) {
+/* Keeps the candidates that run through the heaviest function at `level`. */
+static void keep_heaviest_branch(GArray *candidates, size_t level) {
     g_array_sort_with_data(candidates, by_frame, &level);
     const struct candidate *all = (const struct candidate *)candidates->data;
     guint best_begin = 0;
@@ -71,29 +71,64 @@ static uint64_t keep_heaviest_branch(GArray *candidates, size_t level) {
     }
     g_array_set_size(candidates, best_end);
     g_array_remove_range(candidates, 0, best_begin);
-    return best_ns;
 }
 
 /* Walks down the call tree, so that a function whose samples spread over many lines and callees
  * outweighs a single stack that merely repeats more often. */
-static const struct share *heaviest_path(GArray *candidates, size_t *ret_common_depth) {
-    uint64_t total_ns = 0;
-    for (guint i = 0; i < candidates->len; i++)
-        total_ns += g_array_index(candidates, struct candidate, i).excess_ns;
+static const struct share *heaviest_path(const GArray *all) {
+    g_autoptr(GArray) candidates = g_array_copy((GArray *)all);
 
-    for (size_t level = 0;; level++) {
-        uint64_t ns = keep_heaviest_branch(candidates, level);
-        if (!frame_at_level(&g_array_index(candidates, struct candidate, 0), level))
-            break;
-        if (ns >= total_ns - total_ns / 3)
-            *ret_common_depth = level + 1;
-    }
+    size_t level = 0;
+    do
+        keep_heaviest_branch(candidates, level);
+    while (frame_at_level(&g_array_index(candidates, struct candidate, 0), level++));
 
     const struct candidate *best = &g_array_index(candidates, struct candidate, 0);
     for (guint i = 1; i < candidates->len; i++)
         if (g_array_index(candidates, struct candidate, i).excess_ns > best->excess_ns)
             best = &g_array_index(candidates, struct candidate, i);
     return best->share;
+}
+
+static guint frame_hash(gconstpointer key) {
+    const struct frame *frame = key;
+    return frame->function ? g_str_hash(frame->function) : (guint)frame->offset;
+}
+
+static gboolean frame_equal(gconstpointer a, gconstpointer b) {
+    return compare_frames(a, b) == 0;
+}
+
+struct presence {
+    uint64_t ns;
+    const struct candidate *last; /* so that recursion counts once */
+};
+
+/* The depth of the innermost function of `stack` that two thirds of the time passes through, by
+ * whatever way: callers vary with recursion, cut stacks and a JIT's tiers. */
+static size_t common_depth_of(const struct stack *stack, const GArray *candidates) {
+    g_autoptr(GHashTable) functions = g_hash_table_new_full(frame_hash, frame_equal, NULL, g_free);
+    for (size_t i = 0; i < stack->depth; i++)
+        g_hash_table_insert(functions, (gpointer)stack->frames[i], g_new0(struct presence, 1));
+
+    uint64_t total_ns = 0;
+    for (guint i = 0; i < candidates->len; i++) {
+        const struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
+        const struct stack *other = candidate->share->stack;
+        total_ns += candidate->excess_ns;
+        for (size_t k = 0; k < other->depth; k++) {
+            struct presence *presence = g_hash_table_lookup(functions, other->frames[k]);
+            if (presence && presence->last != candidate)
+                *presence = (struct presence){presence->ns + candidate->excess_ns, candidate};
+        }
+    }
+
+    for (size_t i = 0; i < stack->depth; i++) {
+        const struct presence *presence = g_hash_table_lookup(functions, stack->frames[i]);
+        if (!frame_is_helper(stack->frames[i]) && presence->ns >= total_ns - total_ns / 3)
+            return stack->depth - i;
+    }
+    return 0;
 }
 
 static const struct share *largest_share(const struct profile *profile, enum cause cause) {
@@ -137,13 +172,13 @@ struct finding finding_of_cause(const struct history *history, const struct prof
         return finding;
 
     g_autoptr(GArray) candidates = candidates_for(profile, usual, cause);
-    const struct share *share = candidates->len > 0
-                                    ? heaviest_path(candidates, &finding.common_depth)
-                                    : largest_share(profile, cause);
+    const struct share *share =
+        candidates->len > 0 ? heaviest_path(candidates) : largest_share(profile, cause);
     if (!share)
         return finding;
     finding.state = share->state;
     finding.stack = share->stack;
+    finding.common_depth = share->stack ? common_depth_of(share->stack, candidates) : 0;
     finding.segment = share->longest;
     finding.evidence = share->longest->evidence;
     if (finding.evidence && !cause_is_external(cause) && cause != CAUSE_COMPUTE)

@@ -7,9 +7,9 @@ struct finding {
     enum cause cause;
     enum thread_state state;
     uint64_t ns;
-    uint64_t waits;                /* how many were summed; 0 for time on a CPU */
-    const struct stack *stack;     /* NULL if there is none */
-    size_t common_depth;           /* this many of its outermost frames hold for most of the time */
+    uint64_t waits;            /* how many were summed; 0 for time on a CPU */
+    const struct stack *stack; /* NULL if there is none */
+    size_t common_depth; /* counted from the root: the innermost function with most of the time */
     const struct segment *segment; /* the longest with that stack, or NULL */
     const struct record *evidence; /* whose kernel stack goes with it, or NULL */
     const char *syscall;           /* its name, or NULL */

@@ -11,6 +11,13 @@ const char *path_tail(const char *path) {
 }
 
 char *frame_label(const struct frame *frame) {
+    /* V8 puts the script's whole path after the name. */
+    const char *path = frame->function && g_strcmp0(frame->module, "[jit]") == 0
+                           ? strstr(frame->function, " /")
+                           : NULL;
+    if (path)
+        return g_strdup_printf("%.*s %s", (int)(path - frame->function), frame->function,
+                               path_tail(path));
     if (frame->function)
         return g_strdup(frame->function);
     return g_strdup_printf("%s%s0x%" PRIx64, path_tail(frame->module), frame->module ? "+" : "",
@@ -48,16 +55,25 @@ bool frame_is_entry(const struct frame *frame) {
     return g_strcmp0(frame->function, "main") == 0 || g_strcmp0(frame->function, "_start") == 0;
 }
 
-/* The line that called such a helper says more than the helper's own. */
-static bool is_inlined_from_header(const struct frame *frame) {
+bool frame_is_helper(const struct frame *frame) {
+    /* How well-known programs wait for anything at all. */
+    static const char *const waits[] = {"uv__io_poll",
+                                        "uv_run",
+                                        "WaitEventSetWait",
+                                        "WaitLatch",
+                                        "os::PlatformEvent::park",
+                                        "Parker::park",
+                                        "Unsafe_Park",
+                                        NULL};
     const char *ending = frame->inlined && frame->file ? strrchr(frame->file, '.') : NULL;
-    return ending && ending[1] == 'h';
+    return (ending && ending[1] == 'h') || frame_is_runtime(frame) ||
+           has_any_prefix(frame->function, waits);
 }
 
 size_t stack_place(const struct stack *stack) {
     size_t innermost = stack->depth;
     for (size_t i = 0; i < stack->depth; i++) {
-        if (frame_is_runtime(stack->frames[i]) || is_inlined_from_header(stack->frames[i]))
+        if (frame_is_helper(stack->frames[i]))
             continue;
         if (stack->frames[i]->function && !frame_is_entry(stack->frames[i]))
             return i;

@@ -19,9 +19,11 @@ bool frame_is_runtime(const struct frame *frame);
 /* Whether every stack of a main thread ends in it, so that it says nothing. */
 bool frame_is_entry(const struct frame *frame);
 
-/* The frame that best says where a stack is: the innermost named one that is neither the runtime's
- * nor inlined from a header, else such a one without a name, else the leaf. Returns its index. The
- * stack must have a frame. */
+/* Whether its caller says more than it does: it is the runtime's, or inlined from a header. */
+bool frame_is_helper(const struct frame *frame);
+
+/* The index of the frame that best says where a stack is: the innermost named one that is no
+ * helper, else such a one without a name, else the leaf. The stack must have a frame. */
 size_t stack_place(const struct stack *stack);
 
 /* Whether one of its functions starts with one of the NULL-terminated prefixes. Accepts NULL. */

@@ -61,6 +61,10 @@ static const char *lock_object(const struct finding *finding, unsigned hints) {
 }
 
 static const char *peer_object(const struct finding *finding, unsigned hints) {
+    if (stack_passes_through(finding->stack, (const char *const[]){"ProcSleep", NULL}))
+        return " for a PostgreSQL lock";
+    if (stack_passes_through(finding->stack, (const char *const[]){"pq_getbyte", NULL}))
+        return " for its client";
     if (hints & HINT_PIPE)
         return " on a pipe";
     if (hints & HINT_SOCKET)
@@ -196,7 +200,7 @@ static void add_frame(GString *text, const struct frame *frame, bool with_module
                                path_tail(frame->module));
     else if (frame->file && frame->line)
         g_string_append_printf(text, " (%s:%" PRIu32 ")", path_tail(frame->file), frame->line);
-    else if (frame->function && frame->module)
+    else if (frame->function && frame->module && frame->module[0] != '[')
         g_string_append_printf(text, " (%s)", path_tail(frame->module));
 }
 
@@ -208,7 +212,18 @@ static void add_place(GString *text, const struct finding *finding, const char *
     add_frame(text, place, finding->cause == CAUSE_DEVICE);
 }
 
-/* The place is often a helper that many callers share. */
+/* In a managed language, the program's own function rather than the engine's or its library's. */
+static const struct frame *script_frame(const struct stack *stack) {
+    for (size_t i = 0; i < stack->depth; i++) {
+        const struct frame *frame = stack->frames[i];
+        if (frame->function && g_strcmp0(frame->module, "[jit]") == 0 &&
+            !strstr(frame->function, " node:"))
+            return frame;
+    }
+    return NULL;
+}
+
+/* The place is often a function that many callers share. */
 static void add_caller(GString *text, const struct finding *finding) {
     const struct frame *place = cause_is_external(finding->cause) ? NULL : finding_place(finding);
     for (size_t i = 0; place && i + 1 < finding->stack->depth; i++) {
@@ -216,10 +231,11 @@ static void add_caller(GString *text, const struct finding *finding) {
             continue;
         struct stack callers = {finding->stack->frames + i + 1, finding->stack->depth - i - 1,
                                 STACK_COMPLETE};
-        const struct frame *caller = callers.frames[stack_place(&callers)];
-        if (caller->function && !frame_is_runtime(caller) && !frame_is_entry(caller) &&
+        const struct frame *script = script_frame(&callers);
+        const struct frame *caller = script ? script : callers.frames[stack_place(&callers)];
+        if (caller->function && !frame_is_helper(caller) && !frame_is_entry(caller) &&
             g_strcmp0(caller->function, place->function) != 0) {
-            g_string_append(text, ", called from ");
+            g_string_append(text, script ? ", under " : ", called from ");
             add_frame(text, caller, false);
         }
         return;

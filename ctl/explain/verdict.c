@@ -73,7 +73,7 @@ static void sign_place(GChecksum *checksum, const struct finding *finding) {
     for (size_t i = stack->depth - finding->common_depth;
          i < stack->depth && count < SIGNATURE_FRAMES; i++) {
         const struct frame *frame = stack->frames[i];
-        if (frame_is_runtime(frame) || (i == 0 && !frame->function))
+        if (frame_is_helper(frame) || (i == 0 && !frame->function))
             continue;
         bool is_generated = !frame->module || frame->module[0] == '[';
         if (!frame->function && is_generated)

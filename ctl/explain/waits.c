@@ -98,8 +98,19 @@ static bool is_taking_lock(const struct stack *stack) {
     return stack_passes_through(stack, functions);
 }
 
+/* Whether `next`, which follows a wait that timed out, tries for the same lock again. */
+static bool is_retry(const struct segment *timed_out, const struct segment *next,
+                     const struct history *history) {
+    if (next->cause != CAUSE_LOCK || segment_is_ongoing(next))
+        return false;
+    if (is_taking_lock(timed_out->stack) && (!next->stack || is_taking_lock(next->stack)))
+        return true;
+    return clues_is_timed_futex(history->clues, segment_wait(next)) &&
+           waits_in_same_place(timed_out, next);
+}
+
 void timeline_judge_timed_waits(struct timeline *timeline, const struct history *history) {
-    const struct segment *retry = NULL; /* the next wait, if it is part of a run that got a lock */
+    const struct segment *next = NULL;
     uint64_t running_ns = 0;
     for (guint i = timeline->segments->len; i-- > 0;) {
         struct segment *segment = segment_at(timeline->segments, i);
@@ -108,18 +119,13 @@ void timeline_judge_timed_waits(struct timeline *timeline, const struct history 
         if (segment->state != STATE_BLOCKED)
             continue;
 
-        const struct record_wait *wait = segment_wait(segment);
-        bool is_lock = wait && segment->cause == CAUSE_LOCK;
-        if (is_lock && segment->timed_out) {
-            if (retry && running_ns <= RETRY_RUNNING_NS && waits_in_same_place(segment, retry))
-                segment->wake = retry->wake;
+        if (segment->cause == CAUSE_LOCK && segment->timed_out) {
+            if (next && running_ns <= RETRY_RUNNING_NS && is_retry(segment, next, history))
+                segment->wake = next->wake;
             else if (!is_taking_lock(segment->stack))
                 segment->cause = CAUSE_SLEEP;
         }
-        bool continues_run = is_lock && segment->cause == CAUSE_LOCK &&
-                             !segment_is_ongoing(segment) &&
-                             clues_is_timed_futex(history->clues, wait);
-        retry = continues_run ? segment : NULL;
+        next = segment;
         running_ns = 0;
     }
 }

@@ -9,7 +9,7 @@
 #include "render/wording.h"
 #include "snapshot/moment.h"
 
-#define FRAMES_SHOWN 14
+#define FRAMES_SHOWN 16
 #define LINK_FRAMES_SHOWN 8
 #define DIFFERENCES_SHOWN 5
 
@@ -64,7 +64,7 @@ static void print_budget(const struct view *view) {
     for (unsigned i = 1; i <= THREAD_STATES; i++) {
         enum thread_state state = i % THREAD_STATES;
         uint64_t ns = profile->state_ns[state];
-        if (ns == 0)
+        if (ns <= (state == STATE_UNKNOWN ? profile->total_ns / 1000 : 0))
             continue;
         g_autofree char *share =
             g_strdup_printf("%.0f%%", 100.0 * (double)ns / (double)profile->total_ns);

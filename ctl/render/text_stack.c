@@ -8,12 +8,24 @@
 
 #define INDENT 4
 #define GAP 2
-#define LOCATION_WIDTH_MAX 24
+#define CALLERS_SHOWN 3
+#define LOCATION_WIDTH_MAX 28
 #define MODULE_WIDTH_MAX 20
+
+struct row {
+    const struct frame *frame;
+    unsigned count;
+    bool is_guilty;
+    bool has_location;
+};
+
+static struct row *row_at(const GArray *rows, guint index) {
+    return &g_array_index(rows, struct row, index);
+}
 
 struct columns {
     unsigned function;
-    unsigned location;
+    unsigned location; /* with the gap after it */
     unsigned module;
 };
 
@@ -27,23 +39,45 @@ static size_t first_telling_frame(const struct stack *stack) {
     return frame_is_runtime(stack->frames[0]) && first + 1 < stack->depth ? first : 0;
 }
 
-static GPtrArray *telling_frames(const struct view *view, const struct stack *stack) {
-    GPtrArray *frames = g_ptr_array_new();
-    size_t first = view->full ? 0 : first_telling_frame(stack);
+static size_t end_of_telling_frames(const struct stack *stack, size_t first) {
     size_t end = stack->depth;
-    while (!view->full && stack->end == STACK_COMPLETE && end > first + 1 &&
-           (frame_is_runtime(stack->frames[end - 1]) ||
-            g_strcmp0(stack->frames[end - 1]->function, "_start") == 0))
+    if (stack->end != STACK_COMPLETE)
+        return end;
+    if (end > first + 2 && frame_is_runtime(stack->frames[end - 2]))
+        end--; /* _start, named or not */
+    while (end > first + 1 && frame_is_runtime(stack->frames[end - 1]))
         end--;
-    for (size_t i = first; i < end; i++)
-        if (view->full || i == first || !stack->frames[i]->inlined ||
-            !frame_is_runtime(stack->frames[i]))
-            g_ptr_array_add(frames, (gpointer)stack->frames[i]);
-    return frames;
+    return end;
 }
 
-static char *location_of(const struct frame *frame) {
-    if (!frame->file)
+/* Recursion, or a stretch of generated code that has no names. */
+static bool repeats(const struct frame *a, const struct frame *b) {
+    if (a->function || b->function)
+        return g_strcmp0(a->function, b->function) == 0;
+    return g_strcmp0(a->module, "[anonymous]") == 0 && g_strcmp0(a->module, b->module) == 0;
+}
+
+static GArray *rows_of(const struct view *view, const struct stack *stack,
+                       const struct frame *guilty) {
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
+    size_t first = view->full ? 0 : first_telling_frame(stack);
+    size_t end = view->full ? stack->depth : end_of_telling_frames(stack, first);
+    for (size_t i = first; i < end; i++) {
+        const struct frame *frame = stack->frames[i];
+        bool is_brief = !view->full && frame != guilty;
+        struct row row = {frame, 1, frame == guilty, !is_brief || !frame_is_runtime(frame)};
+        if (is_brief && rows->len > 0 && repeats(row_at(rows, rows->len - 1)->frame, frame))
+            row_at(rows, rows->len - 1)->count++;
+        else if (i == first || row.has_location || !frame->inlined)
+            g_array_append_val(rows, row);
+        guilty = row.is_guilty ? NULL : guilty;
+    }
+    return rows;
+}
+
+static char *location_of(const struct row *row) {
+    const struct frame *frame = row->frame;
+    if (!frame->file || !row->has_location)
         return g_strdup("");
     if (frame->line == 0)
         return g_strdup(path_tail(frame->file));
@@ -51,47 +85,48 @@ static char *location_of(const struct frame *frame) {
 }
 
 /* A question mark says that the frame was found by its frame pointer. */
-static char *label_of(const struct frame *frame) {
-    g_autofree char *label = frame_label(frame);
-    return g_strconcat(label, frame->guessed ? " ?" : "", NULL);
+static char *label_of(const struct row *row) {
+    g_autofree char *label = frame_label(row->frame);
+    const char *doubt = row->frame->guessed ? " ?" : "";
+    return row->count > 1 ? g_strdup_printf("%s%s (%u frames)", label, doubt, row->count)
+                          : g_strconcat(label, doubt, NULL);
 }
 
-static struct columns columns_for(const struct sheet *sheet, const GPtrArray *frames) {
+static const char *module_of(const struct row *row) {
+    return row->frame->function ? path_tail(row->frame->module) : "";
+}
+
+static struct columns columns_for(const struct sheet *sheet, const GArray *rows) {
     struct columns widths = {0};
-    for (guint i = 0; i < frames->len; i++) {
-        const struct frame *frame = frames->pdata[i];
-        g_autofree char *label = label_of(frame);
-        g_autofree char *location = location_of(frame);
+    for (guint i = 0; i < rows->len; i++) {
+        g_autofree char *label = label_of(row_at(rows, i));
+        g_autofree char *location = location_of(row_at(rows, i));
         unsigned function = sheet_measure(label);
-        unsigned file = MIN(sheet_measure(location), LOCATION_WIDTH_MAX);
-        unsigned module = MIN(sheet_measure(path_tail(frame->module)), MODULE_WIDTH_MAX);
+        unsigned file = *location ? MIN(sheet_measure(location), LOCATION_WIDTH_MAX) + GAP : 0;
+        unsigned module = MIN(sheet_measure(module_of(row_at(rows, i))), MODULE_WIDTH_MAX);
         widths = (struct columns){MAX(widths.function, function), MAX(widths.location, file),
                                   MAX(widths.module, module)};
     }
-    unsigned room = sheet->width - INDENT - 2 * GAP - widths.location - widths.module;
+    unsigned room = sheet->width - INDENT - GAP - widths.location - widths.module;
     widths.function = MIN(widths.function, room);
     return widths;
 }
 
-static void print_frame(struct sheet *sheet, const struct frame *frame, struct columns widths,
-                        bool is_guilty) {
-    g_autofree char *label = label_of(frame);
-    g_autofree char *location = location_of(frame);
-    enum ink ink = is_guilty ? INK_BOLD : INK_PLAIN;
-    sheet_put_right(sheet, ink, INDENT - 1, is_guilty ? ">" : "");
+/* A name that is too long for its column takes the location's, which moves to the next line. */
+static void print_row(struct sheet *sheet, const struct row *row, struct columns widths) {
+    g_autofree char *label = label_of(row);
+    g_autofree char *location = location_of(row);
+    enum ink ink = row->is_guilty ? INK_BOLD : INK_PLAIN;
+    unsigned location_column = INDENT + widths.function + GAP;
+    sheet_put_right(sheet, ink, INDENT - 1, row->is_guilty ? ">" : "");
     sheet_tab(sheet, INDENT);
-    unsigned column = INDENT + widths.function + GAP;
-    if (sheet_measure(label) > widths.function) {
-        sheet_put(sheet, ink, G_MAXUINT, label);
-        if (sheet->column + GAP > column + (*location ? 0 : widths.location))
-            sheet_end_line(sheet);
-    } else {
-        sheet_put(sheet, ink, G_MAXUINT, label);
-    }
-    sheet_tab(sheet, column);
-    sheet_put(sheet, ink, widths.location, location);
-    sheet_tab(sheet, column + widths.location + (widths.location ? GAP : 0));
-    sheet_put(sheet, INK_FAINT, widths.module, frame->function ? path_tail(frame->module) : "");
+    sheet_put(sheet, ink, *location ? G_MAXUINT : widths.function + widths.location, label);
+    if (*location && sheet->column + GAP > location_column)
+        sheet_end_line(sheet);
+    sheet_tab(sheet, location_column);
+    sheet_put(sheet, ink, LOCATION_WIDTH_MAX, location);
+    sheet_tab(sheet, location_column + widths.location);
+    sheet_put(sheet, INK_FAINT, widths.module, module_of(row));
     sheet_end_line(sheet);
 }
 
@@ -136,28 +171,26 @@ void view_print_stack(const struct view *view, const struct finding *finding, si
     if (!finding->stack)
         return;
     const struct frame *guilty = cause_is_external(finding->cause) ? NULL : finding_place(finding);
-    g_autoptr(GPtrArray) frames = telling_frames(view, finding->stack);
-    guint guilty_index = 0;
-    g_ptr_array_find(frames, guilty, &guilty_index);
-    guint all = frames->len;
-    if (!view->full && all > MAX(frames_max, guilty_index + 1) + 1)
-        g_ptr_array_set_size(frames, (gint)MAX(frames_max, guilty_index + 1));
+    g_autoptr(GArray) rows = rows_of(view, finding->stack, guilty);
+    guint shown = (guint)frames_max;
+    for (guint i = 0; i < rows->len; i++)
+        if (row_at(rows, i)->is_guilty)
+            shown = MAX(shown, i + CALLERS_SHOWN + 1);
+    bool is_shortened = !view->full && rows->len > shown + 1;
+    if (is_shortened)
+        g_array_set_size(rows, shown);
 
-    struct columns widths = columns_for(view->sheet, frames);
-    bool stitched = false;
-    for (guint i = 0; i < frames->len; i++) {
-        const struct frame *frame = frames->pdata[i];
-        if (frame->stitched && !stitched)
+    struct columns widths = columns_for(view->sheet, rows);
+    for (guint i = 0; i < rows->len; i++) {
+        const struct row *row = row_at(rows, i);
+        if (row->frame->stitched && (i == 0 || !row_at(rows, i - 1)->frame->stitched))
             print_remark(view->sheet, "(parallel work, started from)");
-        stitched = frame->stitched;
-        print_frame(view->sheet, frame, widths, frame == guilty && i == guilty_index);
-        if (frame == guilty && i == guilty_index)
-            print_source(view, frame);
+        print_row(view->sheet, row, widths);
+        if (row->is_guilty)
+            print_source(view, row->frame);
     }
-    if (frames->len < all) {
-        g_autofree char *text = g_strdup_printf("(%u more frames with --full)", all - frames->len);
-        print_remark(view->sheet, text);
-    }
+    if (is_shortened)
+        print_remark(view->sheet, "(more frames with --full)");
     if (finding->stack->end != STACK_COMPLETE)
         print_remark(view->sheet, "(the stack is cut here)");
 }

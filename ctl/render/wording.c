@@ -14,7 +14,7 @@ static void add_subject(GString *text, const struct window_info *info) {
     } triggers[TRIGGER_KINDS] = {
         [TRIGGER_FRAME] = {"frame", "took", "has not ended after"},
         [TRIGGER_TASK] = {"task", "took", "has not ended after"},
-        [TRIGGER_FUNCTION] = {"call of", "took", "has not returned after"},
+        [TRIGGER_FUNCTION] = {"function", "took", "has not returned after"},
         [TRIGGER_USDT] = {"probe span", "took", "has not ended after"},
         [TRIGGER_LOOP] = {"an event-loop turn", "took", "has not ended after"},
         [TRIGGER_BLOCKED] = {"blocked", "for", "so far for"},
@@ -72,7 +72,7 @@ static const char *advice_for_cause(enum cause cause) {
     static const char *const advice[CAUSES] = {
         [CAUSE_COMPUTE] = "Do less work there, or move it out of the time-critical path.",
         [CAUSE_KERNEL] = "Make that system call on less data, or outside the time-critical path.",
-        [CAUSE_LOCK] = "Find the thread that should have ended this wait.",
+        [CAUSE_LOCK] = "Find who holds it; a dump taken during the wait shows every thread.",
         [CAUSE_SLEEP] = "Remove the sleep, or wait for the event itself.",
         [CAUSE_DISK] = "Move the I/O to another thread, or see what else loads the disk.",
         [CAUSE_PEER] = "Look at the other end, or make the call without blocking.",

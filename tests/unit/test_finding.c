@@ -202,6 +202,26 @@ static void timed_waits_that_end_in_a_wake_up_are_summed_as_a_lock(G_GNUC_UNUSED
                         "thread cruncher, which was computing in crunch (app.c:7)");
 }
 
+static void the_gil_is_a_lock_however_its_waits_end(G_GNUC_UNUSED void **state) {
+    AUTO(scene) scene = scene_new();
+    scene_wait(scene, .tid = SLOW, .off = 1000, .wake = 1100, TIMED_FUTEX,
+               .user = "PyEval_RestoreThread", .waker = 150, .waker_kernel = BY_TIMER);
+    scene_wait(scene, .tid = SLOW, .off = 1100, .wake = 1101, .syscall = CALL_CLOCK_NANOSLEEP);
+    scene_wait(scene, .tid = SLOW, .off = 1101, .wake = 1399, TIMED_FUTEX,
+               .user = "PyEval_RestoreThread", .waker = 150, .waker_kernel = BY_TIMER);
+    scene_wait(scene, .tid = SLOW, .off = 1399, .wake = 1400, .syscall = CALL_FUTEX, .waker = 102);
+    const struct verdict *verdict = scene_verdict(scene);
+    assert_int_equal(verdict->profile->cause_ns[CAUSE_LOCK], MS(399));
+    assert_int_equal(link_at(verdict->chain, 0)->blamed_ns, MS(299));
+}
+
+static void the_place_holds_whichever_way_it_is_called(G_GNUC_UNUSED void **state) {
+    AUTO(scene) scene = scene_new();
+    scene_run(scene, .tid = SLOW, .from = 1000, .to = 1210, .user = "digest hash interpreter main");
+    scene_run(scene, .tid = SLOW, .from = 1210, .to = 1400, .user = "pad hash compiled main");
+    assert_string_equal(finding_place(&scene_verdict(scene)->finding)->function, "hash");
+}
+
 static void a_wait_repeated_while_ongoing_counts_once(G_GNUC_UNUSED void **state) {
     AUTO(scene) scene = scene_new();
     scene_wait(scene, .tid = SLOW, .off = 1000, .end = 1200, .flags = WAIT_ONGOING,
@@ -312,6 +332,8 @@ int main(void) {
         cmocka_unit_test(time_stolen_before_the_spike_is_not_blamed),
         cmocka_unit_test(a_timed_wait_that_only_ran_out_is_a_sleep),
         cmocka_unit_test(timed_waits_that_end_in_a_wake_up_are_summed_as_a_lock),
+        cmocka_unit_test(the_gil_is_a_lock_however_its_waits_end),
+        cmocka_unit_test(the_place_holds_whichever_way_it_is_called),
         cmocka_unit_test(a_wait_repeated_while_ongoing_counts_once),
         cmocka_unit_test(time_without_records_is_unknown_and_says_why),
         cmocka_unit_test(counters_split_the_time_even_when_they_lag),
