@@ -20,18 +20,13 @@ int on_switch(uint64_t *context) {
     uint64_t now_ns = bpf_ktime_get_ns();
     if (leaving)
         leave_cpu(leaving, previous, (bool)context[0], now_ns);
-    if (entering) {
-        board_withdraw(entering);
-        if (entering->rules.watches) {
-            enter_cpu(entering, next, previous, leaving, now_ns);
-        } else {
-            /* A later watch must not take these for news. */
-            entering->on_ns = 0;
-            entering->off_ns = 0;
-            entering->busy_since_ns = 0;
-            entering->loop.site_sp = 0;
-            entering->loop.begin_ns = 0;
-        }
+    struct staged *staged = entering ? stage_at(STAGE_SWITCH) : NULL;
+    if (staged) {
+        staged->entered_pid = next->pid;
+        staged->is_pending = false;
+        enter_cpu(staged, entering, next, now_ns);
+        if (staged->is_pending && staged->was_held_up)
+            describe_task(&staged->record.wait.predecessor, previous, leaving);
     }
     account_since(now_ns);
     return 0;

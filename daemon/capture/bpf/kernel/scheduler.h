@@ -226,20 +226,13 @@ INLINE void stage_wait(struct staged *staged, const struct thread_state *thread,
 }
 
 /* The record is only staged: the thread's memory can be read once the switch is complete. */
-INLINE void stage_resumption(struct thread_state *thread, struct task_struct *task,
-                             struct task_struct *previous,
-                             const struct thread_state *previous_thread, uint64_t now_ns) {
-    struct staged *staged = stage_at(STAGE_SWITCH);
-    if (!staged)
-        return;
+INLINE void stage_resumption(struct staged *staged, struct thread_state *thread,
+                             struct task_struct *task, uint64_t now_ns) {
     stage_wait(staged, thread, task, now_ns);
-    bool was_held_up = thread->wake_ns && now_ns - thread->wake_ns >= LONG_WAIT_NS;
-    if (was_held_up)
-        describe_task(&staged->record.wait.predecessor, previous, previous_thread);
-
     bool was_idle = thread->loop.begin_ns && thread->loop.begin_ns > thread->off_ns;
-    staged->wants_stacks =
-        wait_earns_stacks(thread, now_ns) && (!was_idle || was_held_up || is_armed(thread, now_ns));
+    staged->was_held_up = thread->wake_ns && now_ns - thread->wake_ns >= LONG_WAIT_NS;
+    staged->wants_stacks = wait_earns_stacks(thread, now_ns) &&
+                           (!was_idle || staged->was_held_up || is_armed(thread, now_ns));
     staged->is_pending = true;
     thread->recorded_ns = now_ns;
 }
@@ -258,17 +251,24 @@ INLINE void count_unstacked_time(struct thread_state *thread, struct task_struct
         thread->unstacked_ns += (uint32_t)waited_ns;
 }
 
-INLINE void enter_cpu(struct thread_state *thread, struct task_struct *task,
-                      struct task_struct *previous, const struct thread_state *previous_thread,
+INLINE void enter_cpu(struct staged *staged, struct thread_state *thread, struct task_struct *task,
                       uint64_t now_ns) {
+    board_withdraw(thread);
+    if (!thread->rules.watches) {
+        /* A later watch must not take these for news. */
+        thread->on_ns = 0;
+        thread->off_ns = 0;
+        thread->busy_since_ns = 0;
+        thread->loop = (struct loop_state){0};
+        return;
+    }
     if (thread->off_ns) {
         loop_wake(thread, now_ns);
         if (thread->rules.late_us[TRIGGER_FUNCTION])
             calls_resume(thread, now_ns);
         bool was_late = times_waits(thread) && close_wait_spans(thread, now_ns);
-        bool is_written = was_late || wait_is_wanted(thread, now_ns);
-        if (is_written)
-            stage_resumption(thread, task, previous, previous_thread, now_ns);
+        if (was_late || wait_is_wanted(thread, now_ns))
+            stage_resumption(staged, thread, task, now_ns);
         count_unstacked_time(thread, task, now_ns);
     }
     thread->on_ns = now_ns;
@@ -277,16 +277,27 @@ INLINE void enter_cpu(struct thread_state *thread, struct task_struct *task,
     thread->stolen_ns = steal_clock_ns(task);
 }
 
+/* A kernel may skip a hook. If it skipped the switch, the thread enters the CPU here instead. */
 INLINE void finish_switch(void *context) {
-    struct staged *staged = stage_at(STAGE_SWITCH);
-    if (!staged || !staged->is_pending)
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct staged *staged = task->bpf_storage ? stage_at(STAGE_SWITCH) : NULL;
+    if (!staged)
         return;
-    staged->is_pending = false;
+    bool has_entered = staged->entered_pid == task->pid;
+    staged->entered_pid = 0;
+    if (has_entered && !staged->is_pending)
+        return;
+    struct thread_state *thread = state_of(task);
+    if (!thread)
+        return;
 
     uint64_t now_ns = bpf_ktime_get_ns();
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct thread_state *thread = state_of(task);
-    if (!thread || thread->tid != staged->record.head.tid || check_paused(thread))
+    if (!has_entered) {
+        staged->is_pending = false;
+        if (thread->off_ns)
+            enter_cpu(staged, thread, task, now_ns);
+    }
+    if (!staged->is_pending || check_paused(thread))
         return;
     if (staged->wants_stacks) {
         stage_kernel_stack(staged, context);

@@ -30,7 +30,9 @@ struct staged {
     uint64_t registers[ARCH_REGISTERS];
     bool is_precious; /* may use the part of the buffer that context threads may not */
     /* Between a switch and the resume hook. */
+    int entered_pid;
     bool is_pending;
+    bool was_held_up;
     bool wants_stacks;
 };
 
