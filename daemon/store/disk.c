@@ -17,6 +17,7 @@
 
 #define SCRATCH_PREFIX ".scratch-"
 #define REPLACED_PREFIX ".replaced-"
+#define RETRY_MARK ".retry-%d"
 #define FOREIGN_LEFTOVER_SECONDS 3600
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
@@ -35,6 +36,13 @@ static int lock_at(int folder, const char *name, int operation) {
     if (fd >= 0 && flock(fd, operation) < 0 && errno == EWOULDBLOCK)
         return -1;
     return fd_steal(&fd);
+}
+
+/* Closing is not enough while a child that has yet to execute shares the descriptor. */
+void claim_release(struct claim *claim) {
+    if (claim->lock >= 0)
+        flock(claim->lock, LOCK_UN);
+    fd_close(&claim->lock);
 }
 
 static struct store_owner owner_of(int store) {
@@ -135,14 +143,14 @@ bool disk_publish(int store, const struct draft *draft, struct claim *ret, GErro
     if (published)
         *ret = claim;
     else
-        fd_close(&claim.lock);
+        claim_release(&claim);
     return published;
 }
 
 /* Counted before the try, so that a snapshot that takes the daemon down with it counts too. */
 static bool count_retry(int folder) {
     for (int retry = 1; retry <= FINALIZE_RETRIES_MAX; retry++) {
-        g_autofree char *name = g_strdup_printf(".retry-%d", retry);
+        g_autofree char *name = g_strdup_printf(RETRY_MARK, retry);
         AUTO_FD fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, STORE_FILE_MODE);
         if (fd >= 0)
             return true;
@@ -158,6 +166,14 @@ bool disk_claim_for_retry(int store, const char *id, struct claim *ret) {
         return false;
     *ret = (struct claim){.lock = fd_steal(&lock), .owner = owner_of(store)};
     return true;
+}
+
+void disk_refund_retry(int store, const char *id) {
+    for (int retry = FINALIZE_RETRIES_MAX; retry > 0; retry--) {
+        g_autofree char *name = g_strdup_printf("%s/" RETRY_MARK, id, retry);
+        if (unlinkat(store, name, 0) == 0)
+            return;
+    }
 }
 
 bool disk_evict(int store, const char *id) {

@@ -23,6 +23,8 @@ struct claim {
     struct store_owner owner;
 };
 
+void claim_release(struct claim *claim);
+
 struct draft {
     const char *id;
     GBytes *window_part;
@@ -38,6 +40,9 @@ bool disk_publish(int store, const struct draft *draft, struct claim *ret, GErro
 
 /* False if the snapshot is gone, finalized or claimed, or has been retried too often. */
 bool disk_claim_for_retry(int store, const char *id, struct claim *ret);
+
+/* Takes back the count of a retry that was interrupted rather than failed. */
+void disk_refund_retry(int store, const char *id);
 
 /* Removes a snapshot, so that readers see all of it or none. False if it stays, with errno
  * EWOULDBLOCK if that is because it is claimed. */

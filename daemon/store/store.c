@@ -64,7 +64,7 @@ static struct job *job_new(struct store *store, const char *id) {
 static void job_free(void *data) {
     struct job *job = data;
     window_free(job->window);
-    fd_close(&job->claim.lock);
+    claim_release(&job->claim);
     g_clear_error(&job->error);
     g_free(job->id);
     g_free(job->watch);
@@ -118,6 +118,13 @@ static void claim_for_retry(void *data) {
     struct job *job = data;
     AUTO_FD folder = open(job->store->setup.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     job->claimed = disk_claim_for_retry(folder, job->id, &job->claim);
+}
+
+static void refund_retry(void *data) {
+    const struct job *job = data;
+    AUTO_FD folder = open(job->store->setup.path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (job->claimed)
+        disk_refund_retry(folder, job->id);
 }
 
 static void write_window(void *data) {
@@ -290,13 +297,21 @@ struct store *store_new(sd_event *event, const struct store_setup *setup, GError
     return store->janitor ? g_steal_pointer(&store) : NULL;
 }
 
+static bool finish_writing(struct store *store) {
+    if (!worker_drain(store->writer))
+        return false;
+    if (store->retry)
+        worker_submit(store->writer, refund_retry, NULL, store->retry);
+    return worker_drain(store->writer);
+}
+
 void store_free(struct store *store) {
     if (!store)
         return;
     store->closing = true;
     finalizer_cancel(&store->finalizer);
     janitor_free(store->janitor);
-    if (store->writer && !worker_drain(store->writer))
+    if (store->writer && !finish_writing(store))
         return; /* its thread still uses it */
     worker_free(store->writer);
 

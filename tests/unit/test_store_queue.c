@@ -134,12 +134,24 @@ static void a_crashing_finalizer_is_not_retried_for_ever(void **state G_GNUC_UNU
     flush();
     assert_string_equal(heard->str, "notice 1:none ");
     assert_mentions(store_status(store).last_error, "Segmentation fault");
+    settle(1);
     for (int start = 0; start < FINALIZE_RETRIES_MAX + 2; start++) {
         restart(NULL);
         settle(1);
     }
     assert_file_holds("calls", CALL(FIRST) "\n" CALL(FIRST) "\n" CALL(FIRST) "\n");
     assert_file_holds("store/" FIRST "/window", "one");
+}
+
+static void an_interrupted_retry_does_not_count(void **state G_GNUC_UNUSED) {
+    rig_write("store/" FIRST "/window", "one");
+    for (int start = 0; start < FINALIZE_RETRIES_MAX + 1; start++) {
+        restart("#!/bin/sh\n: > ../busy; exec sleep 600\n");
+        RUN_UNTIL(unlinkat(rig.folder, "busy", 0) == 0);
+    }
+    restart("#!/bin/sh\n" SUCCEED);
+    settle(1);
+    assert_string_equal(heard->str, "1:sleep:recovered ");
 }
 
 static void a_hanging_finalizer_is_stopped(void **state G_GNUC_UNUSED) {
@@ -233,6 +245,7 @@ int main(void) {
         store_test(stores_then_finalizes_in_order),
         store_test(a_later_version_cancels_the_finalizer),
         store_test(a_crashing_finalizer_is_not_retried_for_ever),
+        store_test(an_interrupted_retry_does_not_count),
         store_test(a_hanging_finalizer_is_stopped),
         store_test(output_that_is_no_verdict_is_a_failure),
         store_test(a_start_takes_up_all_but_deferred_snapshots),
