@@ -206,3 +206,15 @@ struct finding finding_of_known_time(const struct history *history, const struct
         cause = CAUSE_UNKNOWN;
     return finding_of_cause(history, profile, NULL, cause);
 }
+
+const struct frame *finding_place(const struct finding *finding) {
+    const struct stack *stack = finding->stack;
+    if (!stack)
+        return NULL;
+    size_t depth = finding->common_depth;
+    struct stack common = {stack->frames + (stack->depth - depth), depth, stack->end};
+    const struct frame *place = depth > 0 ? common.frames[stack_place(&common)] : NULL;
+    bool says_something =
+        place && !frame_is_runtime(place) && g_strcmp0(place->function, "_start") != 0;
+    return says_something ? place : stack->frames[stack_place(stack)];
+}

@@ -31,3 +31,6 @@ struct finding finding_of_known_time(const struct history *history, const struct
 
 struct finding finding_of_cause(const struct history *history, const struct profile *profile,
                                 const struct profile *usual, enum cause cause);
+
+/* The innermost frame that holds for most of the time and is the program's own, or NULL. */
+const struct frame *finding_place(const struct finding *finding);

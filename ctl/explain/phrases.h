@@ -12,12 +12,12 @@ void phrase_activity(GString *text, const struct history *history, const struct 
 /* "; also computed for 120 ms", or nothing. */
 void phrase_second_cause(GString *text, const struct finding *finding);
 
+/* "thread log-flush", or "thread 4121" where the name would not tell it from another. */
+void phrase_thread(GString *text, const struct verdict *verdict, uint32_t tid, const char *name);
+
 /* "released by log-flush", with `with_id` "released by log-flush (4121)". A thread of another
  * process always comes with that process. */
 void phrase_relation(GString *text, const struct verdict *verdict, guint index, bool with_id);
 
-/* The innermost frame that holds for most of the time and is the program's own, or NULL. */
-const struct frame *finding_place(const struct finding *finding);
-
-/* The whole verdict in one printable line. */
-char *phrase_summary(const struct verdict *verdict);
+/* " (fdatasync)", or nothing where the cause implies the system call. */
+void phrase_call(GString *text, const struct finding *finding);

@@ -18,7 +18,7 @@ static struct activity activity_of(const struct verdict *verdict, const struct t
     if (activity.finding.state == STATE_UNKNOWN && largest)
         activity.finding = finding_of_cause(verdict->history, profile, NULL, largest->cause);
     if (activity.finding.cause != CAUSE_COMPUTE &&
-        profile->cause_ns[CAUSE_COMPUTE] > profile->total_ns / 50)
+        profile->cause_ns[CAUSE_COMPUTE] > profile->total_ns / 200)
         activity.work = finding_of_cause(verdict->history, profile, NULL, CAUSE_COMPUTE);
     return activity;
 }

@@ -5,7 +5,7 @@
 #include "explain/caveats.h"
 #include "explain/contrast.h"
 #include "explain/frames.h"
-#include "explain/phrases.h"
+#include "explain/sentence.h"
 #include "explain/witnesses.h"
 
 #define NOTES_MAX 64
@@ -136,7 +136,7 @@ struct verdict *verdict_new(const struct snapshot *snapshot) {
     add_notes(verdict, verdict->history->slow->records);
     add_notes(verdict, snapshot->records);
     verdict_add_caveats(verdict);
-    verdict->summary = phrase_summary(verdict);
+    verdict->summary = sentence_of_verdict(verdict);
     sign(verdict);
     return verdict;
 }
@@ -154,4 +154,12 @@ void verdict_free(struct verdict *verdict) {
     profile_free(verdict->profile);
     history_free(verdict->history);
     g_free(verdict);
+}
+
+bool verdict_has_namesake(const struct verdict *verdict, uint32_t tid, const char *name) {
+    for (guint i = 0; i < verdict->chain->len; i++)
+        if (link_at(verdict->chain, i)->tid != tid &&
+            g_str_equal(link_at(verdict->chain, i)->thread, name))
+            return true;
+    return verdict->history->slow->tid != tid && g_str_equal(verdict->history->slow->name, name);
 }

@@ -47,3 +47,7 @@ struct verdict {
 struct verdict *verdict_new(const struct snapshot *snapshot);
 void verdict_free(struct verdict *verdict);
 DEFINE_AUTO(verdict)
+
+/* Whether the slow thread or one in the chain has that name and another tid. Threads that were
+ * never named all have their process's name. */
+bool verdict_has_namesake(const struct verdict *verdict, uint32_t tid, const char *name);

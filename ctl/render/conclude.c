@@ -4,7 +4,6 @@
 
 #include "contract/snapshot.h"
 #include "explain/frames.h"
-#include "explain/phrases.h"
 #include "finalize/finalize.h"
 #include "render/verdict_json.h"
 #include "snapshot/store.h"

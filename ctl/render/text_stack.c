@@ -2,7 +2,6 @@
 
 #include "explain/frames.h"
 #include "explain/kernel_names.h"
-#include "explain/phrases.h"
 #include "render/source_line.h"
 #include "render/text.h"
 
@@ -33,10 +32,11 @@ struct columns {
  * them is the function that the program called. */
 static size_t first_telling_frame(const struct stack *stack) {
     size_t first = 0;
-    for (size_t i = 1; i < stack->depth && frame_is_runtime(stack->frames[i]); i++)
-        if (g_strcmp0(stack->frames[i]->module, stack->frames[0]->module) == 0)
-            first = i;
-    return frame_is_runtime(stack->frames[0]) && first + 1 < stack->depth ? first : 0;
+    while (first + 2 < stack->depth && frame_is_runtime(stack->frames[first]) &&
+           frame_is_runtime(stack->frames[first + 1]) &&
+           g_strcmp0(stack->frames[first + 1]->module, stack->frames[0]->module) == 0)
+        first++;
+    return first;
 }
 
 static size_t end_of_telling_frames(const struct stack *stack, size_t first) {
@@ -57,6 +57,10 @@ static bool repeats(const struct frame *a, const struct frame *b) {
     return g_strcmp0(a->module, "[anonymous]") == 0 && g_strcmp0(a->module, b->module) == 0;
 }
 
+static bool is_way_into_runtime(const struct stack *stack, size_t index) {
+    return index + 1 == stack->depth || !frame_is_runtime(stack->frames[index + 1]);
+}
+
 static GArray *rows_of(const struct view *view, const struct stack *stack,
                        const struct frame *guilty) {
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(struct row));
@@ -68,7 +72,7 @@ static GArray *rows_of(const struct view *view, const struct stack *stack,
         struct row row = {frame, 1, frame == guilty, !is_brief || !frame_is_runtime(frame)};
         if (is_brief && rows->len > 0 && repeats(row_at(rows, rows->len - 1)->frame, frame))
             row_at(rows, rows->len - 1)->count++;
-        else if (i == first || row.has_location || !frame->inlined)
+        else if (i == first || row.has_location || is_way_into_runtime(stack, i))
             g_array_append_val(rows, row);
         guilty = row.is_guilty ? NULL : guilty;
     }

@@ -35,7 +35,11 @@ static unsigned print_track(const struct view *view, const struct timeline *thre
     uint64_t cell_ns = interval_ns(when) / cells;
     unsigned drawn = 0;
     sheet_tab(sheet, INDENT);
-    sheet_put(sheet, INK_PLAIN, TRACK_COLUMN - INDENT - 1, thread->name);
+    g_autofree char *tid = verdict_has_namesake(view->verdict, thread->tid, thread->name)
+                               ? g_strdup_printf(" %u", thread->tid)
+                               : g_strdup("");
+    sheet_put(sheet, INK_PLAIN, TRACK_COLUMN - INDENT - 1 - sheet_measure(tid), thread->name);
+    sheet_put(sheet, INK_PLAIN, G_MAXUINT, tid);
     sheet_tab(sheet, TRACK_COLUMN);
     for (unsigned i = 0; i < cells; i++) {
         uint64_t begin_ns = when.begin_ns + i * cell_ns;

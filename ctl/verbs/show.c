@@ -3,7 +3,6 @@
 
 #include "common/error.h"
 #include "common/text.h"
-#include "explain/phrases.h"
 #include "render/conclude.h"
 #include "render/source_line.h"
 #include "render/text.h"

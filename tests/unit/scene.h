@@ -3,6 +3,8 @@
  * "module!"; a user frame without one is in app, at app.c:7. */
 #pragma once
 
+#include <math.h>
+
 #include "explain/verdict.h"
 
 enum {
@@ -10,7 +12,7 @@ enum {
     SLOW = 101,
 };
 
-#define MS(ms) ((uint64_t)((ms)*1e6 + 0.5))
+#define MS(ms) ((uint64_t)llround((ms)*1e6))
 
 /* x86-64 numbers, which built snapshots use on every machine. */
 enum {

@@ -1,5 +1,4 @@
 /* How the slow thread's own time is judged. */
-#include "explain/phrases.h"
 #include "scene.h"
 #include "unit.h"
 

@@ -191,8 +191,8 @@ static void make_plausible(struct record *record, GRand *random) {
 }
 
 static void add_random_record(struct scene *scene, GRand *random) {
-    static const char *const kernels[] = {NULL,     BY_FUTEX,         BY_FUTEX,
-                                          BY_TIMER, "do_signal_stop", "!"};
+    static const char *const kernels[] = {NULL,       BY_FUTEX,         BY_FUTEX,
+                                          (BY_TIMER), "do_signal_stop", "!"};
     static const char *const users[] = {NULL,       "",           "a main",
                                         "b a main", "libc.so.6!", "x.so! _start"};
     enum {
