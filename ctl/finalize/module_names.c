@@ -114,7 +114,8 @@ static void read_dwarf(const struct reading *reading, const struct elf_file *fil
     shared = shared_file ? dwarf_begin_elf(shared_file->elf, DWARF_C_READ, NULL) : NULL;
     if (shared)
         dwarf_setalt(dwarf, shared);
-    dwarf_name_addresses(dwarf, reading->addresses, reading->names);
+    dwarf_name_addresses(dwarf, &reading->module->table->symbols, reading->addresses,
+                         reading->names);
 }
 
 /* A symbol names the outermost function better than DWARF does: by its public name, in full. */

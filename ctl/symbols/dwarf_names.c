@@ -21,7 +21,9 @@ struct unit {
     Dwarf_Die lines; /* has the line table */
     Dwarf_Die tree;  /* has the functions; in another file if the unit is split */
     const char *folder;
-    GPtrArray *texts; /* made for the names of this unit */
+    const struct symbol_table *symbols;
+    GPtrArray *texts;      /* made for the names of this unit */
+    GHashTable *functions; /* those texts, by the place of each function's declaration */
 };
 
 /* Gives `die` those addresses in its ranges that nothing holds yet. Returns how many. */
@@ -49,23 +51,49 @@ static size_t claim(Dwarf_Die *die, GArray *sought, GArray *claimed) {
     return count;
 }
 
-static bool may_hold_functions(int tag) {
-    return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
-           tag == DW_TAG_lexical_block || tag == DW_TAG_class_type ||
-           tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
-           tag == DW_TAG_inlined_subroutine;
+/* Most of a unit is types and declarations, so the likely places are searched first. */
+enum reach {
+    REACH_TOP,        /* where GCC puts functions */
+    REACH_NAMESPACES, /* where Clang does */
+    REACH_LOCAL,      /* lambdas and OpenMP bodies stand in functions that do not cover them */
+    REACH_ALL,
+};
+
+struct function_search {
+    GArray *sought;
+    size_t missing;
+    enum reach reach;
+};
+
+static bool is_within_reach(enum reach reach, int tag, bool in_function) {
+    switch (tag) {
+    case DW_TAG_namespace:
+    case DW_TAG_module:
+        return reach == REACH_NAMESPACES || reach == REACH_ALL;
+    case DW_TAG_subprogram:
+    case DW_TAG_lexical_block:
+        return reach >= REACH_LOCAL;
+    case DW_TAG_class_type:
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+        return reach == REACH_ALL || in_function;
+    default:
+        return reach == REACH_ALL && tag == DW_TAG_inlined_subroutine;
+    }
 }
 
-/* Lambdas and OpenMP bodies stand inside functions whose ranges do not cover them. */
-static void find_functions(Dwarf_Die *parent, GArray *sought, size_t *missing, unsigned nesting) {
+static void find_functions(struct function_search *search, Dwarf_Die *parent, unsigned nesting) {
+    int parent_tag = dwarf_tag(parent);
+    bool in_function = parent_tag == DW_TAG_subprogram || parent_tag == DW_TAG_lexical_block;
     Dwarf_Die die;
     int end = nesting < NESTING_MAX ? dwarf_child(parent, &die) : 1;
-    for (; end == 0 && *missing > 0; end = dwarf_siblingof(&die, &die)) {
+    for (; end == 0 && search->missing > 0; end = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_subprogram)
-            *missing -= claim(&die, sought, NULL);
-        if (may_hold_functions(tag))
-            find_functions(&die, sought, missing, nesting + 1);
+        if (tag == DW_TAG_subprogram &&
+            (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges)))
+            search->missing -= claim(&die, search->sought, NULL);
+        if (is_within_reach(search->reach, tag, in_function))
+            find_functions(search, &die, nesting + 1);
     }
 }
 
@@ -138,19 +166,29 @@ static const char *keep(struct unit *unit, char *text) {
     return text;
 }
 
-static const char *name_of(struct unit *unit, Dwarf_Die *function) {
+static char *spell_name(struct unit *unit, Dwarf_Die *function) {
     const char *linkage = text_attribute(function, DW_AT_linkage_name);
     if (!linkage)
         linkage = text_attribute(function, DW_AT_MIPS_linkage_name);
     if (linkage && symbol_is_mangled(linkage))
-        return keep(unit, function_name(linkage));
+        return function_name(linkage);
 
     const char *name = text_attribute(function, DW_AT_name);
     int language = dwarf_srclang(&unit->tree);
     bool is_c = language == DW_LANG_C89 || language == DW_LANG_C99 || language == DW_LANG_C11;
     if (!name)
         return NULL;
-    return keep(unit, is_c ? function_name(name) : qualified_name(function, name));
+    return is_c ? function_name(name) : qualified_name(function, name);
+}
+
+static const char *name_of(struct unit *unit, Dwarf_Die *function) {
+    void *declaration = declaration_of(*function).addr;
+    const char *name = g_hash_table_lookup(unit->functions, declaration);
+    if (!name) {
+        name = keep(unit, spell_name(unit, function));
+        g_hash_table_insert(unit->functions, declaration, (gpointer)name);
+    }
+    return name;
 }
 
 static const char *path_of(struct unit *unit, const char *file) {
@@ -193,16 +231,19 @@ static void name_address(struct unit *unit, const struct sought *sought, struct 
     struct source_name names[INLINED_DEPTH_MAX];
     for (size_t i = 0; i < depth; i++) {
         names[i] = i == 0 ? line_at(unit, sought->address) : call_site_of(unit, &scopes[depth - i]);
-        if (sought->found)
+        if (sought->found && (i + 1 < depth || !symbol_table_find(unit->symbols, sought->address)))
             names[i].function = name_of(unit, &scopes[depth - 1 - i]);
     }
     if (sought->found || names[0].file)
         name_table_set(table, 0, sought->address, names, depth);
 }
 
-static void name_in_unit(Dwarf_Die *root, GArray *sought, struct name_table *names) {
+static void name_in_unit(Dwarf_Die *root, const struct symbol_table *symbols, GArray *sought,
+                         struct name_table *names) {
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
-    struct unit unit = {*root, *root, text_attribute(root, DW_AT_comp_dir), texts};
+    g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
+    const char *folder = text_attribute(root, DW_AT_comp_dir);
+    struct unit unit = {*root, *root, folder, symbols, texts, functions};
     uint8_t type = 0;
     Dwarf_Die split = {0};
     dwarf_cu_info(root->cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
@@ -216,13 +257,15 @@ static void name_in_unit(Dwarf_Die *root, GArray *sought, struct name_table *nam
     }
 
     g_array_sort(sought, by_leading_number);
-    size_t missing = sought->len;
-    find_functions(&unit.tree, sought, &missing, 0);
+    struct function_search search = {sought, sought->len, REACH_TOP};
+    for (; search.reach <= REACH_ALL; search.reach++)
+        find_functions(&search, &unit.tree, 0);
     for (guint i = 0; i < sought->len; i++)
         name_address(&unit, &g_array_index(sought, struct sought, i), names);
 }
 
-void dwarf_name_addresses(Dwarf *dwarf, const GArray *addresses, struct name_table *names) {
+void dwarf_name_addresses(Dwarf *dwarf, const struct symbol_table *symbols, const GArray *addresses,
+                          struct name_table *names) {
     g_autoptr(GArray) sought = g_array_new(FALSE, TRUE, sizeof(struct sought));
     g_array_set_size(sought, addresses->len);
     for (guint i = 0; i < addresses->len; i++)
@@ -236,6 +279,6 @@ void dwarf_name_addresses(Dwarf *dwarf, const GArray *addresses, struct name_tab
         g_autoptr(GArray) claimed = g_array_new(FALSE, FALSE, sizeof(struct sought));
         missing -= root.addr ? claim(&root, sought, claimed) : 0;
         if (claimed->len > 0)
-            name_in_unit(&root, claimed, names);
+            name_in_unit(&root, symbols, claimed, names);
     }
 }

@@ -1,6 +1,6 @@
 """Times `spikectl finalize` on a one-second window, beside `perf report` and `addr2line`.
 
-Needs root, g++, lld, perf and zstd. The large program is generated once, below the build folder.
+Needs root, g++, lld, perf, zstd and GNU time. The large program is generated once, below the build folder.
 """
 
 import argparse
@@ -23,7 +23,8 @@ from harness import BUILD, REPOSITORY, SPIKECTL, SPIKED, WORKLOADS, wait_until  
 HERE = Path(__file__).resolve().parent
 DEBUG_BYTES = 200_000_000
 FREQUENCY = "499"
-PEER_SECONDS_MAX = 120
+SECONDS_MAX = 120
+TIMED_OUT = 124
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 Cost = collections.namedtuple("Cost", "seconds megabytes")
@@ -44,7 +45,7 @@ def generate(name, least_debug_bytes):
     folder.mkdir(exist_ok=True)
     unit, program = folder / "large_unit.o", folder / name
     if not unit.exists():
-        output_of("g++", "-O2", "-g", "-c", HERE / "large_unit.cpp", "-o", unit)
+        output_of("g++", "-O2", "-g", "-fno-gnu-unique", "-c", HERE / "large_unit.cpp", "-o", unit)
         output_of("objcopy", "--keep-global-symbol=none", "--remove-section=.group", unit)
     if not program.exists():
         copies = 1 + least_debug_bytes // (debug_bytes(unit) - debug_bytes(unit, b".debug_str"))
@@ -73,14 +74,14 @@ def record(program, scratch, frames):
     return store
 
 
-def measure(*command, **settings):
+def measure(*command):
     """The memory is the peak of the largest process, mapped files included."""
-    start = time.perf_counter()
-    process = subprocess.Popen(["timeout", str(PEER_SECONDS_MAX), *command], **QUIET, **settings)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode in (0, 124), command
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1000)
+    with tempfile.NamedTemporaryFile("r") as usage:
+        wrappers = ["time", "--quiet", "-f", "%M", "-o", usage.name, "timeout", str(SECONDS_MAX)]
+        start = time.perf_counter()
+        status = subprocess.run([*wrappers, *command], **QUIET).returncode
+        assert status in (0, TIMED_OUT), command
+        return Cost(time.perf_counter() - start, int(usage.read()) * 1024 / 1e6)
 
 
 def evict(path):
@@ -137,7 +138,7 @@ def print_costs(costs):
     for name, runs in costs.items():
         times = [run.seconds * 1000 for run in runs]
         spread = f"({min(times):.0f} to {max(times):.0f})" if len(runs) > 1 else ""
-        spread += "(stopped)" * (min(times) > PEER_SECONDS_MAX * 1000)
+        spread += "(stopped)" * (min(times) > SECONDS_MAX * 1000)
         memory = max(run.megabytes for run in runs)
         print(f"  {name:44}{statistics.median(times):7.0f} ms {spread:16}{memory:6.0f} MB")
 

@@ -87,7 +87,9 @@ def test_a_debug_file_of_another_build_is_reported_and_ignored(chains, store, sp
         assert "ignored" in spikectl("show", verdict["id"], "--store", store).stdout
 
 
-def test_a_missing_split_unit_is_reported_and_used_once_it_is_back(chains, store, spikectl, tmp_path):
+def test_a_missing_split_unit_is_reported_and_used_once_it_is_back(
+    chains, store, spikectl, tmp_path
+):
     program = with_split_dwarf(tmp_path / "split")
     unit = tmp_path / "split-chain.dwo"
     unit.rename(tmp_path / "aside")

@@ -1,6 +1,7 @@
 """Deferred finalization, packs, and a store that several finalizers share."""
 
 import os
+import platform
 import random
 import shutil
 import signal
@@ -157,8 +158,16 @@ def test_a_pack_that_claims_a_huge_size_is_refused(spikectl, tmp_path, claim):
 def test_format_1_opens_whole(spikectl, tmp_path, form):
     copy = shutil.copytree(FORMAT_1, tmp_path / "copy") / form
     where = ["last", "--store", copy] if copy.is_dir() else [copy]
+    if "finalized" not in form.split(".") and platform.machine() != "x86_64":
+        assert "is from x86_64" in spikectl.error("finalize", *where)
+        return
     verdict = spikectl.json("show", *where)
     assert (verdict["cause"], verdict["thread"]) == ("sleep", "sample")
-    assert 300_000_000 <= verdict["duration_ns"] < 400_000_000
+    assert verdict["duration_ns"] == verdict["time"]["blocked_ns"] + verdict["time"]["runnable_ns"]
+    assert verdict["duration_ns"] == 300_052_304
     assert verdict["stack_complete"] and verdict["kernel_stack"]
-    assert [(frame["function"], frame["line"]) for frame in verdict["stack"]] == EXPECTED
+    assert [(frame["function"], frame["file"], frame["line"]) for frame in verdict["stack"]] == [
+        ("rest", "/src/sample.c", 10),
+        ("render", "/src/sample.c", 15),
+        ("_start", "/src/sample.c", 21),
+    ]

@@ -93,7 +93,9 @@ def test_a_wrong_name_gets_near_matches(locate, program, trigger, nearest):
 
 @pytest.mark.parametrize("names", ["query__start,query__done", "shop:query-start,shop:query__done"])
 def test_usdt_probes_come_with_their_semaphores(locate, program, names):
-    notes = re.findall(r"Location: (\w+), Base: \w+, Semaphore: (\w+)", tool("readelf", "-n", program))
+    notes = re.findall(
+        r"Location: (\w+), Base: \w+, Semaphore: (\w+)", tool("readelf", "-n", program)
+    )
     expected = [
         {
             "module": 0,

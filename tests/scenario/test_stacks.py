@@ -163,7 +163,9 @@ def test_generated_code_and_bare_assembly_keep_their_callers(run):
 @pytest.mark.parametrize("runtime", ["tbb", "openmp"])
 def test_a_worker_continues_into_the_code_that_started_it(run, runtime, stitching):
     flags, compiler = {"tbb": (["-ltbb"], "g++"), "openmp": (["-fopenmp"], "clang++")}[runtime]
-    program = build_workload("stacks/parallel.cpp", markers="spiked", flags=flags, compiler=compiler)
+    program = build_workload(
+        "stacks/parallel.cpp", markers="spiked", flags=flags, compiler=compiler
+    )
     options = [] if stitching else ["--no-stitching"]
     verdict = only(run(*THRESHOLD, *options, "--", program).verdicts, "piece")
     assert verdict["tid"] != verdict["pid"] and verdict["stack_complete"]

@@ -116,9 +116,8 @@ void own_snapshot_add_record(struct own_snapshot *own, const struct record *reco
 
 void own_snapshot_add_stack(struct own_snapshot *own, uint32_t tid, uint64_t time_ns,
                             const struct user_stack *stack) {
-    struct record_sample sample = {
-        .head = {time_ns, sizeof sample, RECORD_SAMPLE, 0, OWN_PID, tid},
-        .stacks = {.offset = sizeof sample, .user = ++own->stack_count}};
+    struct record_sample sample = {.head = {time_ns, sizeof sample, RECORD_SAMPLE, 0, OWN_PID, tid},
+                                   .stacks = {.offset = sizeof sample, .user = ++own->stack_count}};
     own_snapshot_add_record(own, &sample.head);
     struct stored_stack stored = {time_ns, OWN_PID, tid};
     layout_put(own->stacks, &stored, sizeof stored);

@@ -18,7 +18,8 @@ struct own_snapshot {
 int own_snapshot_setup(void **state);
 int own_snapshot_teardown(void **state);
 
-#define OWN_TEST(name) cmocka_unit_test_setup_teardown(name, own_snapshot_setup, own_snapshot_teardown)
+#define OWN_TEST(name) \
+    cmocka_unit_test_setup_teardown(name, own_snapshot_setup, own_snapshot_teardown)
 
 /* The registers and stack of the caller, with this function as the leaf. Free with g_free(). */
 struct user_stack *own_stack_capture(void);

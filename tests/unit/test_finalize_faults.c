@@ -1,4 +1,5 @@
-/* Fails, or dies at, each step of a finalization in turn; and reads parts that were tampered with. */
+/* Fails, or dies at, each step of a finalization in turn; and reads parts that were tampered with.
+ */
 /* link: -Wl,--wrap=write,--wrap=fsync,--wrap=openat,--wrap=open,--wrap=renameat,--wrap=unlinkat */
 /* link: -Wl,--wrap=mkdir,--wrap=fork,--wrap=memfd_create,--wrap=realloc */
 #include <errno.h>
@@ -23,7 +24,7 @@
 static struct fault {
     atomic_int countdown; /* the step that goes wrong; 0 or less for none */
     pid_t victim;         /* dies at that step, if not 0 */
-} *fault;
+} * fault;
 
 static bool strikes(void) {
     if (!fault || atomic_fetch_sub(&fault->countdown, 1) != 1)
@@ -97,8 +98,8 @@ static void try_each_step(struct own_snapshot *own, bool fatal) {
     assert_true(finalize(own, NULL));
     g_autoptr(GBytes) unwound = part_of(own, PART_UNWOUND);
     g_autoptr(GBytes) names = part_of(own, PART_NAMES);
-    assert_non_null(memmem(g_bytes_get_data(names, NULL), g_bytes_get_size(names),
-                           "own_snapshot.c", strlen("own_snapshot.c")));
+    assert_non_null(memmem(g_bytes_get_data(names, NULL), g_bytes_get_size(names), "own_snapshot.c",
+                           strlen("own_snapshot.c")));
 
     int step = 0;
     for (bool struck = true; struck;) {

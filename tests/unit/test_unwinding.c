@@ -48,7 +48,8 @@ static void every_caller_is_named(void **state) {
     own_snapshot_add_stack(*state, WORKER, 2, captured);
     AUTO(snapshot) snapshot = own_snapshot_finalize(*state);
 
-    assert_stack_starts(snapshot, 1, "own_stack_capture < inner < folded < outer < every_caller_is_named");
+    assert_stack_starts(snapshot, 1,
+                        "own_stack_capture < inner < folded < outer < every_caller_is_named");
     const struct stack *stack = stack_numbered(snapshot, 1);
     assert_int_equal(stack->end, STACK_COMPLETE);
     assert_string_equal(stack->frames[stack->depth - 1]->function, "_start");
@@ -105,7 +106,8 @@ static void a_missing_register_is_never_made_up(void **state) {
     AUTO(snapshot) first = own_snapshot_finalize(*state);
 
     /* As if the thread stood in outer(), and only /proc had looked at it. */
-    uint64_t bias = registers_of(whole)[ARCH_REGISTER_IP] - stack_numbered(first, 1)->frames[0]->offset;
+    uint64_t bias =
+        registers_of(whole)[ARCH_REGISTER_IP] - stack_numbered(first, 1)->frames[0]->offset;
     registers_of(whole)[ARCH_REGISTER_IP] = bias + stack_numbered(first, 1)->frames[3]->offset;
     whole->valid_registers = UINT64_C(1) << ARCH_REGISTER_IP | UINT64_C(1) << ARCH_REGISTER_SP;
     own_snapshot_add_stack(*state, WORKER, 1, whole);
@@ -140,7 +142,9 @@ static void add_stitch(struct own_snapshot *own, enum stitch_kind kind, uint64_t
                        const void *stack_pointer) {
     uint32_t tid = kind == STITCH_SPAWN ? STARTER : WORKER;
     struct record_stitch record = {{time_ns, sizeof record, RECORD_STITCH, 0, OWN_PID, tid},
-                                   kind, TOKEN, (uintptr_t)stack_pointer};
+                                   kind,
+                                   TOKEN,
+                                   (uintptr_t)stack_pointer};
     own_snapshot_add_record(own, &record.head);
 }
 
@@ -168,7 +172,8 @@ static void stitched(void **state) {
     start_work(*state, 35);
     run_piece(*state);
     AUTO(snapshot) snapshot = own_snapshot_finalize(*state);
-    assert_stack_starts(snapshot, 2, "own_stack_capture < inner < run_piece < start_work < stitched");
+    assert_stack_starts(snapshot, 2,
+                        "own_stack_capture < inner < run_piece < start_work < stitched");
     assert_false(stack_numbered(snapshot, 2)->frames[2]->stitched);
     assert_true(stack_numbered(snapshot, 2)->frames[3]->stitched);
     assert_stack_starts(snapshot, 3, "own_stack_capture < inner < run_piece < stitched");
@@ -178,7 +183,8 @@ static void starter_seen_too_late(void **state) {
     start_work(*state, 45);
     run_piece(*state);
     AUTO(snapshot) snapshot = own_snapshot_finalize(*state);
-    assert_stack_starts(snapshot, 2, "own_stack_capture < inner < run_piece < starter_seen_too_late");
+    assert_stack_starts(snapshot, 2,
+                        "own_stack_capture < inner < run_piece < starter_seen_too_late");
 }
 
 static void scrambled_stacks_end(void **state) {

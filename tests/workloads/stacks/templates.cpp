@@ -1,4 +1,5 @@
-/* A stall below a name that would take megabytes to spell out, a malformed one and one of Rust's. */
+/* A stall below a name that would take megabytes to spell out, a malformed one and one of Rust's.
+ */
 #include "spiked.h"
 #include "workload.h"
 
@@ -8,9 +9,7 @@ template <int Levels> struct Doubled {
     using type = Pair<typename Doubled<Levels - 1>::type, typename Doubled<Levels - 1>::type>;
 };
 
-template <> struct Doubled<0> {
-    using type = int;
-};
+template <> struct Doubled<0> { using type = int; };
 
 namespace {
 struct Clock {

@@ -1,0 +1,3 @@
+.PHONY: bench-finalize
+bench-finalize: all
+	BUILD=$(BUILD) $(PYTHON) -B tests/bench/finalize.py
