@@ -1,6 +1,6 @@
 """Times `spikectl finalize` on a one-second window, beside `perf report` and `addr2line`.
 
-Needs root, g++, lld, perf, zstd and GNU time. The large program is generated once, below the build folder.
+Needs root and the packages of the group `bench`. The programs are generated once, under build/.
 """
 
 import argparse
