@@ -2,13 +2,17 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/clock.h"
+#include "common/error.h"
 #include "common/files.h"
 #include "contract/channel.h"
 #include "doctor/checkup.h"
+#include "finalize/isolate.h"
 #include "symbols/debug_file.h"
 
 #define MAPS_BYTES_MAX (256U << 20)
 #define STATUS_BYTES_MAX 65536
+#define FILE_TIMEOUT_NS (20 * SECOND_NS)
 #define NAMES_SHOWN_MAX 6
 
 enum lack {
@@ -51,17 +55,27 @@ struct survey {
     bool has_generated_code;
 };
 
+struct mapped_file {
+    int proc;
+    const char *range;
+    const char *path;
+};
+
+struct examination {
+    unsigned lacks; /* a bit for each */
+    char build_id[BUILD_ID_SIZE];
+};
+
 /* By its path only if that still leads to the mapped file. */
-static struct elf_file *open_mapped(const struct survey *survey, const char *range,
-                                    const char *path) {
-    uint64_t start = g_ascii_strtoull(range, NULL, 16);
-    uint64_t end = g_ascii_strtoull(strchrnul(range, '-') + 1, NULL, 16);
-    g_autofree char *mapped = g_strdup_printf("map_files/%jx-%jx", start, end);
-    g_autofree char *rooted = g_strconcat("root", path, NULL);
-    struct elf_file *file = elf_file_open_at(survey->proc, mapped, NULL);
-    if (file || g_str_has_suffix(path, " (deleted)"))
+static struct elf_file *open_mapped(const struct mapped_file *mapped) {
+    uint64_t start = g_ascii_strtoull(mapped->range, NULL, 16);
+    uint64_t end = g_ascii_strtoull(strchrnul(mapped->range, '-') + 1, NULL, 16);
+    g_autofree char *link = g_strdup_printf("map_files/%jx-%jx", start, end);
+    g_autofree char *rooted = g_strconcat("root", mapped->path, NULL);
+    struct elf_file *file = elf_file_open_at(mapped->proc, link, NULL);
+    if (file || g_str_has_suffix(mapped->path, " (deleted)"))
         return file;
-    return elf_file_open_at(survey->proc, rooted, NULL);
+    return elf_file_open_at(mapped->proc, rooted, NULL);
 }
 
 static bool has_section(const struct elf_file *file, const char *name) {
@@ -70,8 +84,6 @@ static bool has_section(const struct elf_file *file, const char *name) {
 }
 
 static unsigned lacks_of(const struct elf_file *file, const char *path) {
-    if (!file)
-        return 1U << LACKS_ACCESS;
     struct debug_search search = {.local_only = true};
     AUTO(elf_file)
     separate = elf_file_has_dwarf(file) ? NULL : debug_file_find(&file->identity, path, &search);
@@ -84,12 +96,27 @@ static unsigned lacks_of(const struct elf_file *file, const char *path) {
     return found | 1U << (separate || elf_file_has_symtab(file) ? LACKS_LINES : LACKS_SYMBOLS);
 }
 
+static GBytes *examine_file(const void *argument, GError **error) {
+    const struct mapped_file *mapped = argument;
+    AUTO(elf_file) file = open_mapped(mapped);
+    if (!file) {
+        error_set(error, 0, "cannot read %s", mapped->path);
+        return NULL;
+    }
+    struct examination result = {.lacks = lacks_of(file, mapped->path)};
+    g_strlcpy(result.build_id, file->identity.build_id, sizeof result.build_id);
+    return g_bytes_new(&result, sizeof result);
+}
+
 static void examine_module(struct survey *survey, const char *range, const char *path) {
-    AUTO(elf_file) file = open_mapped(survey, range, path);
-    unsigned found = lacks_of(file, path);
+    struct mapped_file mapped = {.proc = survey->proc, .range = range, .path = path};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) bytes = run_isolated(examine_file, &mapped, FILE_TIMEOUT_NS, NULL, &error);
+    const struct examination *result = bytes ? g_bytes_get_data(bytes, NULL) : NULL;
+    unsigned found = result ? result->lacks : 1U << LACKS_ACCESS;
     json_object *module = json_append_object(survey->modules);
     json_set_text(module, "path", path);
-    json_set_text(module, "build_id", file ? file->identity.build_id : NULL);
+    json_set_text(module, "build_id", result ? result->build_id : NULL);
     for (unsigned lack = 0; lack < LACKS; lack++) {
         json_set_bool(module, lacks[lack].key, found >> lack & 1);
         if (found >> lack & 1)
