@@ -51,7 +51,7 @@ def test_an_installed_copy_explains_a_stall_without_its_sources(
         away.rename(clone)
     verdicts = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
     verdict = only([verdict for verdict in verdicts if verdict["cause"] == "lock"])
-    assert "cache_get" in functions(verdict["stack"])
+    assert "cache_get" in functions(verdict)
 
     unit = prefix / "lib/systemd/system/spiked.service"
     assert f"={prefix}/bin/spiked --config {prefix}/etc/spiked/spiked.conf\n" in unit.read_text()
