@@ -27,11 +27,13 @@ static bool remove_if_stale(const struct sockaddr_un *address, GError **error) {
     return true;
 }
 
-static void create_parent(const char *path) {
+/* Returns 0 or an errno. */
+static int create_parent(const char *path) {
     g_autofree char *parent = g_path_get_dirname(path);
     mode_t mask = umask(S_IWGRP | S_IWOTH);
-    g_mkdir_with_parents(parent, ACCESSPERMS);
+    int failure = g_mkdir_with_parents(parent, ACCESSPERMS) < 0 ? errno : 0;
     umask(mask);
+    return failure;
 }
 
 static bool create(struct listener *listener, const char *path, gid_t group, GError **error) {
@@ -41,11 +43,12 @@ static bool create(struct listener *listener, const char *path, gid_t group, GEr
                     sizeof address.sun_path - 1);
     if (!remove_if_stale(&address, error))
         return false;
-    create_parent(path);
 
+    int failure = create_parent(path);
     listener->fd = socket(AF_UNIX, SOCKET_TYPE, 0);
     mode_t mask = umask(S_IXUSR | (group == NO_GROUP ? S_IRWXG : S_IXGRP) | S_IRWXO);
-    int failure = bind(listener->fd, &address, sizeof address) < 0 ? errno : 0;
+    if (!failure && bind(listener->fd, &address, sizeof address) < 0)
+        failure = errno;
     umask(mask);
     if (failure == EACCES)
         return fail(error, "may not create %s; run as root, or give a --socket and a --store",
