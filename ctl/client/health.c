@@ -2,6 +2,11 @@
 
 #include "contract/options.h"
 
+json_object *health_first_watch(json_object *status) {
+    json_object *watches = json_get(status, "watches", json_type_array);
+    return json_length(watches) > 0 ? json_object_array_get_idx(watches, 0) : NULL;
+}
+
 uint64_t health_spans_timed(json_object *watch) {
     json_object *series = json_get(watch, "series", json_type_array);
     uint64_t count = 0;
@@ -23,22 +28,42 @@ static bool has_trigger(json_object *watch, enum trigger_kind kind) {
     return false;
 }
 
+static bool has_probe(json_object *watch) {
+    return has_trigger(watch, TRIGGER_FUNCTION) || has_trigger(watch, TRIGGER_USDT);
+}
+
+static bool has_problems(json_object *watch) {
+    return json_length(json_get(watch, "problems", json_type_array)) > 0;
+}
+
+static bool has_seen_nothing(json_object *watch) {
+    return health_spans_timed(watch) == 0 && json_get_number(watch, "spikes") == 0;
+}
+
+bool health_probe_failed(json_object *watch) {
+    return has_seen_nothing(watch) && has_probe(watch) && has_problems(watch);
+}
+
+/* Where the daemon lists a problem, it knows the remedy better. */
+#define FINDING(finding, remedy) (has_problems(watch) ? (finding) : (finding "; " remedy))
+
 const char *health_nothing_seen(json_object *watch) {
-    if (health_spans_timed(watch) > 0 || json_get_number(watch, "spikes") > 0)
-        return NULL;
     /* The scheduler's triggers need nothing of the program. */
-    if (has_trigger(watch, TRIGGER_BLOCKED) || has_trigger(watch, TRIGGER_STARVED) ||
-        has_trigger(watch, TRIGGER_BUSY))
+    if (!has_seen_nothing(watch) || has_trigger(watch, TRIGGER_BLOCKED) ||
+        has_trigger(watch, TRIGGER_STARVED) || has_trigger(watch, TRIGGER_BUSY))
         return NULL;
-    if (has_trigger(watch, TRIGGER_FUNCTION) || has_trigger(watch, TRIGGER_USDT))
-        return "no probe was hit; the function may be inlined or never called, so try its caller";
+    if (has_probe(watch))
+        return FINDING("no probe was hit",
+                       "the function may be inlined or never called, so try its caller");
     if (has_trigger(watch, TRIGGER_LOOP))
-        return "no turn of an event loop was seen; try --trigger function:SYMBOL or busy";
+        return FINDING("no turn of an event loop was seen",
+                       "if the program is not just idle, try --trigger function:SYMBOL or busy");
     if (has_trigger(watch, TRIGGER_TASK))
-        return "no task marker was seen; check the glob, and that the program was started with "
-               "INTEL_LIBITTNOTIFY64 set to libspiked.so";
-    return "no frame marker was seen; add markers (spiked.h, or ITT with INTEL_LIBITTNOTIFY64 set "
-           "to libspiked.so), or use --trigger loop, function:SYMBOL or busy";
+        return FINDING("no task marker was seen",
+                       "check the glob, or add tasks with spiked.h or ITT");
+    return FINDING("no frame marker was seen",
+                   "add markers with spiked.h or ITT, or use --trigger loop, "
+                   "function:SYMBOL or busy");
 }
 
 const char *health_blindness(json_object *watch) {

@@ -70,13 +70,8 @@ void narrate_start(const char *subject, json_object *status) {
              limited ? ": " : "", limited ? limits : "");
 }
 
-static json_object *only_watch(json_object *status) {
-    json_object *watches = json_get(status, "watches", json_type_array);
-    return json_length(watches) > 0 ? json_object_array_get_idx(watches, 0) : NULL;
-}
-
 void narrate_health(struct narrator *narrator, json_object *status) {
-    json_object *watch = only_watch(status);
+    json_object *watch = health_first_watch(status);
     json_object *problems = json_get(watch, "problems", json_type_array);
     for (size_t i = 0; i < json_length(problems); i++)
         narrate_notice(narrator, json_object_get_string(json_object_array_get_idx(problems, i)));
@@ -91,7 +86,7 @@ void narrate_end(struct narrator *narrator, json_object *status) {
         log_warning("%" PRIu64 " snapshots failed; the last: %s",
                     json_get_number(snapshots, "failed"), json_get_text(snapshots, "last_error"));
 
-    json_object *watch = only_watch(status);
+    json_object *watch = health_first_watch(status);
     uint64_t spikes = json_get_number(watch, "spikes");
     uint64_t suppressed = json_get_number(watch, "suppressed");
     uint64_t timed = health_spans_timed(watch);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/pidfd.h>
 
+#include "client/health.h"
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/log.h"
@@ -54,6 +55,9 @@ static void on_flushed(void *user, const char *failure) {
     g_autoptr(json_object) status = client_status(session->daemon->client, NULL);
     if (status)
         narrate_end(session->narrator, status);
+    /* A misspelt symbol shows only now, and must not pass for a run without spikes. */
+    if (session->exit_status == EXIT_SUCCESS && health_probe_failed(health_first_watch(status)))
+        session->exit_status = EXIT_FAILURE;
     sd_event_exit(session->event, 0);
 }
 

@@ -14,5 +14,6 @@ struct session_request {
     bool json;
 };
 
-/* Returns the exit status, which is the command's once that has started. */
+/* Returns the exit status, which is the command's once that has started. The one exception is
+ * 1 in place of 0 when a probe's symbol never turned up. */
 int session_run(const struct session_request *request, GError **error);

@@ -11,7 +11,7 @@ END
 systemctl start spiked.service
 status_has '.watches[0].state == "waiting"'
 
-start_obedient studio --property=PrivateTmp=yes
+start_obedient studio
 eventually sees_markers studio
 status_has '.capture == "bpf" and .capture_limits == ""'
 order studio lock 1200 1 contended

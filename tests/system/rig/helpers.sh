@@ -44,13 +44,18 @@ override() {
     systemctl daemon-reload
 }
 
-# start_obedient NAME [OPTION...]: runs obedient.c as nobody in the unit test-NAME.service.
-start_obedient() {
+# start_workload NAME COMMAND: runs it as nobody in the unit test-NAME.service, with `order` as its
+# input.
+start_workload() {
     local unit=test-$1
     mkfifo --mode=666 "/run/$unit.in"
-    systemd-run --quiet --unit="$unit" --uid=nobody --property="StandardOutput=file:/run/$unit.out" \
-        "${@:2}" sh -c "exec obedient <>/run/$unit.in"
+    systemd-run --quiet --unit="$unit" --uid=nobody --property=PrivateTmp=yes \
+        --property="StandardOutput=append:/run/$unit.out" sh -c "exec $2 <>/run/$unit.in"
     eventually grep -q ready "/run/$unit.out"
+}
+
+start_obedient() {
+    start_workload "$1" obedient
     order "$1" spin 1
 }
 
