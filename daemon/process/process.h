@@ -16,6 +16,7 @@ struct thread {
     char *marker_name; /* or NULL */
     uint64_t known_since_ns;
     uint64_t confirmed_ns; /* when a record last said that it exists */
+    uint64_t late_seen_ns; /* when it last ran a span with the plan's threshold */
     uint64_t chosen_by;    /* the watches whose --thread matches it */
     /* Where its marker slot keeps these, in the process; 0 without one. */
     uint64_t frame_begin_address;

@@ -205,6 +205,9 @@ static uint64_t poll_watch(struct recorder *recorder, struct watch *watch,
     for (unsigned kind = TRIGGER_FRAME; kind <= TRIGGER_TASK; kind++)
         if (watch->late_ns[kind] && (standing->marked & watch->bit) && !watch->is_paused)
             next_ns = MIN(next_ns, recorder->now_ns + watch->late_ns[kind]);
+    /* A program that is starting loads its libraries, and nothing wakes the daemon for that. */
+    if (watch->probes->len > 0 && recorder->now_ns < watch->started_ns + SECOND_NS)
+        next_ns = MIN(next_ns, recorder->now_ns + POLL_LATE_NS);
     if (watch->ended_ns && !watch_has_pending(watch, 0))
         cycle_retire(recorder, watch);
     settle_start(recorder, watch, standing);

@@ -10,6 +10,7 @@
 #define FREQUENCY_MIN_HZ 99
 #define FREQUENCY_AUTO_HZ 199
 #define FREQUENCY_MAX_HZ 997
+#define LATENESS_HOLD_NS SECOND_NS
 
 static uint64_t frequency_of(const struct watch_options *options) {
     if (options->frequency_hz)
@@ -154,6 +155,17 @@ void plan_thread(struct recorder *recorder, const struct process *process, struc
     set_plan(recorder, process, thread, plan);
 }
 
+/* The source cannot tell names apart, so it gets the highest threshold in use. Polling covers the
+ * others. */
+static uint32_t choose_lateness(struct thread *thread, uint32_t late_us, uint64_t now_ns) {
+    uint32_t planned_us = thread->plan.late_us;
+    bool differs = has_drifted(planned_us, late_us);
+    if (differs && late_us < planned_us && now_ns < thread->late_seen_ns + LATENESS_HOLD_NS)
+        return planned_us;
+    thread->late_seen_ns = now_ns;
+    return differs ? late_us : planned_us;
+}
+
 void plan_marked_thread(struct recorder *recorder, const struct process *process,
                         struct thread *thread, enum trigger_kind trigger, uint64_t late_ns) {
     thread->is_in_focus = true;
@@ -164,10 +176,7 @@ void plan_marked_thread(struct recorder *recorder, const struct process *process
     if (late_ns && (trigger == TRIGGER_FRAME || !checks_frames)) {
         plan.begin_address =
             trigger == TRIGGER_FRAME ? thread->frame_begin_address : thread->task_begin_address;
-        /* Of spans with different thresholds, the one read may be any. */
-        uint32_t late_us = to_microseconds(late_ns);
-        if (has_drifted(plan.late_us, late_us))
-            plan.late_us = late_us;
+        plan.late_us = choose_lateness(thread, to_microseconds(late_ns), recorder->now_ns);
     }
     set_plan(recorder, process, thread, plan);
 }

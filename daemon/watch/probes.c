@@ -41,6 +41,7 @@ struct attachment {
     struct capture *capture;
     union probe_tag tag;
     GArray *placements;
+    GArray *callers; /* uint64_t return addresses, not yet turned into sites */
     uint64_t mapping_changes;
     uint64_t site_changes;
 };
@@ -50,6 +51,7 @@ static void free_attachment(gpointer pointer) {
     if (attachment->placements->len > 0)
         attachment->capture->operations->remove_probes(attachment->capture, attachment->tag.serial);
     g_array_unref(attachment->placements);
+    g_array_unref(attachment->callers);
     g_free(attachment);
 }
 
@@ -167,6 +169,7 @@ static struct attachment *attach(struct probe_trigger *trigger, const struct pro
     attachment->tag.counter = trigger->counter;
     attachment->tag.serial = ++recorder->last_probe_serial;
     attachment->placements = g_array_new(FALSE, FALSE, sizeof(struct placement));
+    attachment->callers = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     g_hash_table_insert(trigger->attachments, GUINT_TO_POINTER(process->pid), attachment);
     return attachment;
 }
@@ -194,8 +197,26 @@ static bool is_searched(const struct trigger_spec *spec, const struct region *re
     return !spec->module || module_matches(globs, region->path);
 }
 
+static void resolve_callers(struct probe_trigger *trigger, struct attachment *attachment,
+                            const struct process *process) {
+    for (guint i = attachment->callers->len; i-- > 0;) {
+        uint64_t address = g_array_index(attachment->callers, uint64_t, i);
+        const struct region *region = mappings_find(&process->mappings, address);
+        bool is_file = region && region->kind == REGION_FILE;
+        /* A module that was just loaded is still being opened. */
+        if (is_file && !region->file && process->pending_jobs > 0)
+            continue;
+        if (is_file && region->file)
+            trigger->site_changes += probe_sites_add_return(
+                trigger->sites, region->file, address - region->start + region->file_offset);
+        g_array_remove_index_fast(attachment->callers, i);
+    }
+}
+
 static void update_process(struct probe_trigger *trigger, const struct process *process) {
     struct attachment *attachment = attachment_in(trigger, process->pid);
+    if (attachment)
+        resolve_callers(trigger, attachment, process);
     if (attachment && attachment->mapping_changes == process->mappings.changes &&
         attachment->site_changes == trigger->site_changes)
         return;
@@ -304,15 +325,13 @@ bool probes_check_found(const struct watch *watch, GError **error) {
 void probes_note_caller(struct recorder *recorder, const struct process *process,
                         const struct record_caller *record) {
     union probe_tag tag = {.bits = record->probe};
-    const struct region *region = mappings_find(&process->mappings, record->return_address);
-    if (!region || region->kind != REGION_FILE || !region->file)
-        return;
-    uint64_t offset = record->return_address - region->start + region->file_offset;
     WATCH_FOREACH (watch, recorder, process->watches)
-        ARRAY_FOREACH (struct probe_trigger, trigger, watch->probes)
-            if (trigger->counter == tag.counter &&
-                probe_sites_add_return(trigger->sites, region->file, offset))
-                trigger->site_changes++;
+        ARRAY_FOREACH (const struct probe_trigger, trigger, watch->probes) {
+            struct attachment *attachment = attachment_in(trigger, process->pid);
+            if (attachment && attachment->tag.serial == tag.serial &&
+                attachment->callers->len < PLACEMENTS_MAX)
+                g_array_append_val(attachment->callers, record->return_address);
+        }
 }
 
 void probes_forget_process(struct recorder *recorder, const struct process *process) {

@@ -147,7 +147,7 @@ enum wait_flags {
 /* One stay off the CPU, written when it ends. The thread ran from `on_ns` (0 if unknown) to
  * `off_ns`, waited in `state` until `wake_ns`, and was runnable from then to time_ns. `wake_ns`
  * equals `off_ns` for WAIT_RUNNABLE, and is 0 if no wake-up was seen. `off_ns` of a wait that
- * predates the watch is the time of attaching. */
+ * predates the watch may be later than the truth. */
 struct record_wait {
     struct record head;
     struct record_stacks stacks;

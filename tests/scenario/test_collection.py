@@ -1,7 +1,9 @@
 """What is collected, and what happens at the limits."""
 
 import os
+import resource
 import signal
+import time
 
 import pytest
 
@@ -128,3 +130,42 @@ def test_nothing_is_attached_without_a_watch(daemon, processes):
     daemon.watch("w", "--pid", program.pid, *THRESHOLD)
     order(program, "sleep 300")
     assert only(daemon.wait_for_verdicts())["cause"] == "sleep"
+
+
+def test_starved_daemon_never_makes_the_target_wait_for_its_memory_lock(daemon, processes):
+    cpu = sorted(os.sched_getaffinity(0))[:1]
+    program = processes.start([build_workload("mapper.c", markers="spiked")])
+    program.wait_for_output("ready")
+    daemon.watch("w", "--pid", program.pid, "--threshold", "100ms", "--hang-after", "1h")
+    os.sched_setaffinity(program.pid, cpu)
+    for tid in map(int, os.listdir(f"/proc/{daemon.pid}/task")):
+        os.sched_setaffinity(tid, cpu)
+        os.setpriority(os.PRIO_PROCESS, tid, 19)
+    order(program, "")
+    assert "waits 0\n" in program.stdout
+    wait_until(lambda: daemon.watch_status("w")["spikes"] == 6)
+
+
+def test_hang_that_predates_the_watch_is_explained(daemon, processes):
+    program = start_obedient(processes)
+    program.send("lock 3600000")
+    wait_until(lambda: len(os.listdir(f"/proc/{program.pid}/task")) == 2)
+    time.sleep(1)
+    daemon.watch("w", "--pid", program.pid, *THRESHOLD, "--hang-after", "1s")
+    verdict = only(daemon.wait_for_verdicts())
+    assert (verdict["ongoing"], verdict["cause"]) == (True, "lock")
+    assert "hold_lock" in functions(verdict["chain"][0])
+
+
+def test_parked_threads_need_no_descriptors_and_are_hidden(start_daemon, processes, spikectl):
+    daemon = start_daemon(
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024,) * 2)
+    )
+    plugin = build_workload("studio_plugin.c", shared=True)
+    host = processes.start([build_workload("studio_host.c", markers="spiked"), plugin, 4000])
+    host.wait_for_output("ready")
+    daemon.watch("w", "--pid", host.pid)
+    assert daemon.watch_status("w")["threads"] == 4001
+    shown = spikectl("show", daemon.dump("w"), "--store", daemon.store).stdout
+    assert "idle" in shown
+    assert len(shown.splitlines()) < 100

@@ -203,3 +203,11 @@ def test_triggers_that_see_one_stall_give_one_spike(run, processes):
     order(program, "sleep 400")
     order(program, "sleep 1")
     assert only(verdicts_of(run, watcher))["trigger"] == "loop"
+
+
+def test_blocked_finds_a_wait_that_predates_the_watch(run, processes):
+    program = start(processes, "unmarked.cc")
+    program.send("vfork 4000")
+    wait_until(lambda: state_of(program.pid) == "D")
+    watcher = watch(run, program, "blocked", *THRESHOLD, "--hang-after", "300ms")
+    assert wait_until(lambda: run.printed(watcher))[0]["cause"] == "child"

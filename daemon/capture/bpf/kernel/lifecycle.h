@@ -18,7 +18,9 @@ INLINE void write_thread(struct task_struct *task, const struct thread_state *th
         .flags = parent_pid ? THREAD_IS_NEW : 0,
     };
     bpf_core_read_str(record.name, TASK_NAME_SIZE, &task->comm);
-    write_lifecycle(&record, sizeof record, parent_pid && thread->pid == thread->tid);
+    /* A new process or program needs its probes at once. */
+    bool has_probes = thread->rules.late_us[TRIGGER_FUNCTION] | thread->rules.late_us[TRIGGER_USDT];
+    write_lifecycle(&record, sizeof record, has_probes && thread->pid == thread->tid);
 }
 
 INLINE void write_exit(const struct thread_state *thread, uint32_t tid, uint64_t now_ns) {

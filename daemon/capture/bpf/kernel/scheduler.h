@@ -56,6 +56,13 @@ VERIFIED_ONCE int busy_leave_cpu(struct thread_state *thread, uint64_t now_ns) {
     return close_span(thread, &span, now_ns);
 }
 
+/* The span that a thread has open by being off the CPU. */
+INLINE struct timed_span wait_span_of(const struct thread_state *thread) {
+    if (counts_as_blocked(thread) && !thread->wake_ns)
+        return span_of(thread, TRIGGER_BLOCKED, thread->off_ns);
+    return span_of(thread, TRIGGER_STARVED, starved_since_ns(thread));
+}
+
 VERIFIED_ONCE int post_open_spans(struct thread_state *thread, uint64_t sp, uint64_t now_ns) {
     if (!thread)
         return 0;
@@ -63,9 +70,7 @@ VERIFIED_ONCE int post_open_spans(struct thread_state *thread, uint64_t sp, uint
     find_open_spans(thread, &spans, sp, now_ns);
     thread->oldest_begin_ns = spans.marked_ns ? spans.marked_ns : spans.timed.begin_ns;
 
-    struct timed_span wait = counts_as_blocked(thread)
-                                 ? span_of(thread, TRIGGER_BLOCKED, now_ns)
-                                 : span_of(thread, TRIGGER_STARVED, starved_since_ns(thread));
+    struct timed_span wait = wait_span_of(thread);
     note_open_span(&spans, &wait);
     return board_post(thread, &spans);
 }
@@ -166,12 +171,13 @@ INLINE void write_wake(void *context, const struct thread_state *thread, uint64_
     write_staged(staged);
 }
 
-/* A thread that is runnable again may be starved now, and its loop's turn has begun. */
-VERIFIED_ONCE int repost_woken(struct thread_state *thread) {
+/* For a thread off the CPU that had no other span open: once woken it may be starved, and its
+ * loop's turn has begun. */
+VERIFIED_ONCE int post_wait(struct thread_state *thread) {
     if (!thread)
         return 0;
     struct open_spans spans = {0};
-    struct timed_span span = span_of(thread, TRIGGER_STARVED, starved_since_ns(thread));
+    struct timed_span span = wait_span_of(thread);
     note_open_span(&spans, &span);
     span = span_of(thread, TRIGGER_LOOP, thread->loop.begin_ns);
     note_open_span(&spans, &span);
@@ -188,7 +194,7 @@ INLINE void wake_up(void *context, struct thread_state *thread, struct task_stru
     bool was_idle = loop_is_idle(thread);
     loop_wake(thread, now_ns);
     if (!thread->oldest_begin_ns && (was_idle || times_waits(thread)))
-        repost_woken(thread);
+        post_wait(thread);
     if (was_idle && !is_armed(thread, now_ns))
         return;
     if (wait_earns_stacks(thread, now_ns) &&

@@ -21,7 +21,9 @@ INLINE void adopt_thread(struct task_struct *task, uint64_t now_ns) {
     bool is_new = !thread->on_ns && !thread->off_ns;
     if (is_new && state != WAIT_RUNNABLE) {
         thread->wait_state = (uint8_t)state;
-        thread->off_ns = now_ns;
+        uint64_t asleep_ns = asleep_for_ns(task);
+        thread->off_ns = asleep_ns < now_ns ? now_ns - asleep_ns : now_ns;
+        post_wait(thread);
     }
     if (state == WAIT_SLEEPING && late_ns(thread, TRIGGER_LOOP))
         loop_find_asleep(thread, user_registers(task));

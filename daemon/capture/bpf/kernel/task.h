@@ -100,6 +100,17 @@ INLINE uint64_t steal_clock_ns(struct task_struct *task) {
     return task->se.cfs_rq->rq->prev_steal_time_rq;
 }
 
+/* A sleeping task has not run for at least this long. The run queue's clock leaves out interrupts
+ * and stands still on an idle CPU, and it may drift a little from ours. */
+INLINE uint64_t asleep_for_ns(struct task_struct *task) {
+    if (!bpf_core_field_exists(task->se.cfs_rq))
+        return 0;
+    uint64_t ran_ns = task->se.exec_start;
+    uint64_t clock_ns = task->se.cfs_rq->rq->clock_task;
+    uint64_t asleep_ns = ran_ns && clock_ns > ran_ns ? clock_ns - ran_ns : 0;
+    return asleep_ns - asleep_ns / 1024;
+}
+
 INLINE bool has_cpu_limits(void) {
     return bpf_core_field_exists(struct cfs_rq, throttle_count);
 }

@@ -53,6 +53,7 @@ struct mm_struct {
 };
 
 struct rq {
+    uint64_t clock_task;
     uint64_t prev_steal_time_rq;
 };
 
@@ -63,6 +64,7 @@ struct cfs_rq {
 };
 
 struct sched_entity {
+    uint64_t exec_start;
     struct cfs_rq *cfs_rq;
 };
 
