@@ -1,5 +1,6 @@
 """The triggers that need no markers, on programs that are already running."""
 
+import os
 import signal
 import time
 
@@ -189,6 +190,7 @@ def test_busy(run, processes, threshold):
     program = start(processes, "unmarked.cc")
     watcher = watch(run, program, "busy", "--threshold", threshold)
     order(program, "idle 400")
+    os.setpriority(os.PRIO_PROCESS, program.pid, -10)
     order(program, "spin 1000")
     wait_until(lambda: state_of(program.pid) == "S")
     verdict = only(verdicts_of(run, watcher))

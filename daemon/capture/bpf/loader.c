@@ -49,8 +49,11 @@ static bool prepare(struct programs *programs, uint64_t buffer_bytes, GError **e
     bpf_map__set_max_entries(programs->maps.records, (uint32_t)buffer_bytes);
     if (!choose_resume_hook(programs, error))
         return false;
-    return programs__load(programs) == 0 ||
-           fail_privileged(error, errno, "load the eBPF capture programs");
+    if (programs__load(programs) == 0)
+        return true;
+    /* Here EACCES is the verifier's answer; a missing privilege gives EPERM. */
+    return fail_privileged(error, errno == EACCES ? EINVAL : errno,
+                           "load the eBPF capture programs");
 }
 
 struct programs *programs_load(uint64_t buffer_bytes, GError **error) {

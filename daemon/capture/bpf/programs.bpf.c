@@ -14,7 +14,10 @@ int on_switch(uint64_t *context) {
     struct task_struct *next = (struct task_struct *)context[2];
     struct thread_state *leaving = watched_state_of(previous);
     struct thread_state *entering = state_of(next);
-    if (!leaving && !entering)
+    /* Else clang ORs the two pointers, which older verifiers refuse. */
+    int concerned = leaving != NULL;
+    barrier_var(concerned);
+    if (!concerned && !entering)
         return 0;
 
     uint64_t now_ns = bpf_ktime_get_ns();

@@ -72,6 +72,9 @@ VERIFIED_ONCE int post_open_spans(struct thread_state *thread, uint64_t sp, uint
 
     struct timed_span wait = wait_span_of(thread);
     note_open_span(&spans, &wait);
+    struct timed_span busy = span_of(thread, TRIGGER_BUSY, thread->busy_since_ns);
+    if (is_busy_enough(thread, 0))
+        note_open_span(&spans, &busy);
     return board_post(thread, &spans);
 }
 
@@ -114,7 +117,7 @@ INLINE void leave_cpu(struct thread_state *thread, struct task_struct *task, boo
         check_paused(thread);
     if (thread->rules.late_us[TRIGGER_BUSY])
         is_followed |= busy_leave_cpu(thread, now_ns);
-    if (is_in_focus(thread) || times_waits(thread))
+    if (is_in_focus(thread) || times_waits(thread) || thread->busy_since_ns)
         post_open_spans(thread, ARCH_SP(regs), now_ns);
 
     /* The WAIT may come only after the window of a spike that has just ended is cut. */
@@ -136,8 +139,9 @@ INLINE bool wait_is_wanted(const struct thread_state *thread, uint64_t now_ns) {
     bool is_late = is_armed(thread, now_ns);
     if (detail != DETAIL_FULL && !wait_earns_stacks(thread, now_ns))
         return false;
+    bool interrupts_busy_run = thread->busy_ran_ns >= LONG_WAIT_NS;
     if (!is_in_focus(thread))
-        return is_late && detail != DETAIL_MINIMAL;
+        return (is_late || interrupts_busy_run) && detail != DETAIL_MINIMAL;
     if (is_late || now_ns - thread->off_ns >= LONG_WAIT_NS)
         return is_late || detail != DETAIL_MINIMAL || thread->oldest_begin_ns;
     /* A server that switches for each request would otherwise pay for a record each time. */

@@ -8,6 +8,8 @@ static struct staged survey_stage;
 
 INLINE void pace_survey(struct bpf_iter__task *context, uint32_t bytes) {
     uint64_t tokens = 1 + bytes / SURVEY_BYTES_PER_TOKEN;
+    /* Else clang bounds another register than the one it passes. */
+    barrier_var(tokens);
     if (tokens > sizeof survey_stage.kernel)
         tokens = sizeof survey_stage.kernel;
     bpf_seq_write(context->meta->seq, survey_stage.kernel, (uint32_t)tokens);
