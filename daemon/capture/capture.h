@@ -1,9 +1,9 @@
 /* A capture source: it turns what watched threads do into records. Event loop only.
  *
- * Besides the stored types, a source reports FORK, EXEC, RENAME and MAPPING for the watched
- * processes, and for others if it can, so that selectors find them at once. A thread that appears
- * gets a THREAD record and one that goes an EXIT. Spans that it times itself are reported when
- * they end and, while they are late, about ten times a second with SPAN_OPEN. */
+ * Besides the stored types, a source reports FORK, EXEC, RENAME and MAPPING (or REMAP) for the
+ * watched processes, and for others if it can, so that selectors find them at once. A thread that
+ * appears gets a THREAD record and one that goes an EXIT. Spans that it times itself are reported
+ * when they end and, while they are late, about ten times a second with SPAN_OPEN. */
 #pragma once
 
 #include <glib.h>
@@ -20,6 +20,8 @@ struct capture_sink {
     void (*record)(void *user, const struct record *record);
     /* Asks for drain() to be called now. */
     void (*wake)(void *user);
+    /* A word of a process's marker channel, by its address there; 0 if there is none. */
+    uint32_t (*read_marker)(void *user, uint32_t pid, uint64_t address);
     void *user;
 };
 
@@ -70,13 +72,16 @@ struct capture_operations {
                        const struct thread_plan *plan);
     /* Records the context threads of `watches` too, until `until_ns`. */
     void (*arm)(struct capture *capture, uint64_t watches, uint64_t now_ns, uint64_t until_ns);
+    /* Names an open marked span that is late, at each poll. NULL if the source finds them itself.
+     */
+    void (*attend)(struct capture *capture, const struct record_span *span);
     /* Completes once its records were drained, or with an error when the source is closed. */
     void (*survey)(struct capture *capture, uint32_t pid, enum survey_kind kind,
                    struct completion done);
     void (*drain)(struct capture *capture);
     /* Cheap enough for each drain. */
     struct capture_usage (*usage)(struct capture *capture);
-    /* Called about once a second. */
+    /* Called about once a second, unless it is NULL. */
     void (*maintain)(struct capture *capture);
     /* The texts hold until the event loop runs again. */
     struct kernel_name (*kernel_name)(struct capture *capture, uint64_t address);

@@ -298,3 +298,9 @@ struct marker_facts marker_reader_facts(const struct marker_reader *reader) {
         .refused = LOAD(reader->channel->refused),
     };
 }
+
+uint32_t marker_reader_word(const struct marker_reader *reader, uint64_t address) {
+    const _Atomic uint32_t *words = (const _Atomic uint32_t *)reader->channel;
+    uint64_t offset = address - reader->address;
+    return offset < sizeof *reader->channel ? LOAD(words[offset / sizeof *words]) : 0;
+}

@@ -66,3 +66,6 @@ struct marker_facts {
 };
 
 struct marker_facts marker_reader_facts(const struct marker_reader *reader);
+
+/* The word that the process has at `address`, or 0 if that is not in this channel. */
+uint32_t marker_reader_word(const struct marker_reader *reader, uint64_t address);

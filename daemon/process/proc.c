@@ -83,8 +83,7 @@ uint32_t proc_parent_of(uint32_t pid) {
     return folder >= 0 && read_stat(folder, &identity) ? identity.parent_pid : 0;
 }
 
-/* Number `index` on the line that starts with `key`, or the last one if there are fewer. */
-static uint32_t status_number(const char *status, const char *key, unsigned index) {
+uint32_t proc_status_number(const char *status, const char *key, unsigned index) {
     const char *line = strstr(status, key);
     const char *at = line ? line + strlen(key) : "";
     uint32_t number = 0;
@@ -112,10 +111,10 @@ bool proc_read_identity(int folder, struct proc_identity *ret) {
     g_autofree char *status = file_text_at(folder, "status", PROC_FILE_BYTES_MAX);
     if (!status || !read_stat(folder, &identity) || !proc_read_name(folder, identity.name))
         return false;
-    identity.pid = status_number(status, "\nTgid:", 0);
-    identity.inner_pid = status_number(status, "\nNStgid:", UINT_MAX - 1);
+    identity.pid = proc_status_number(status, "\nTgid:", 0);
+    identity.inner_pid = proc_status_number(status, "\nNStgid:", UINT_MAX - 1);
     identity.inner_pid = identity.inner_pid ? identity.inner_pid : identity.pid;
-    identity.user = status_number(status, "\nUid:", 1);
+    identity.user = proc_status_number(status, "\nUid:", 1);
     identity.pid_namespace = inode_at(folder, "ns/pid");
     identity.mount_namespace = inode_at(folder, "ns/mnt");
     /* The file describes the namespace of future children, and is empty once the first thread has

@@ -33,6 +33,10 @@ struct proc_identity {
 /* False if the process is gone. */
 bool proc_read_identity(int folder, struct proc_identity *ret);
 
+/* In the text of `status`: number `index` on the line that starts with `key`, or the last one if
+ * there are fewer. */
+uint32_t proc_status_number(const char *status, const char *key, unsigned index);
+
 /* 0 if the process is gone. */
 uint32_t proc_parent_of(uint32_t pid);
 

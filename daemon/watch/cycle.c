@@ -61,7 +61,10 @@ static bool open_capture(struct recorder *recorder, enum capture_choice choice, 
     recorder->fetcher = fetcher_new(recorder->event, hurry, recorder, error);
     struct capture_request request = {
         .event = recorder->event,
-        .sink = {.record = ingest_record, .wake = wake, .user = recorder},
+        .sink = {.record = ingest_record,
+                 .wake = wake,
+                 .read_marker = markers_read_word,
+                 .user = recorder},
         .buffer_bytes = budget_buffer_bytes(recorder->memory_bytes),
     };
     recorder->capture = recorder->fetcher ? capture_open(choice, &request, error) : NULL;

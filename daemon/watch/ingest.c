@@ -112,6 +112,8 @@ static void take_for_process(struct recorder *recorder, struct process *process,
         struct region *region = mappings_add(&process->mappings, (const void *)record);
         if (region)
             fetch_region(recorder->fetcher, process, region, record->time_ns);
+    } else if (record->type == RECORD_REMAP) {
+        fetch_mappings(recorder->fetcher, process, record->time_ns);
     } else if (record->type == RECORD_CALLER) {
         probes_note_caller(recorder, process, (const struct record_caller *)record);
     } else if (is_filtered(recorder, process, record)) {

@@ -50,6 +50,8 @@ static void arm_if_late(struct recorder *recorder, const struct watch *watch,
     recorder->has_late_span = true;
     uint64_t now_ns = monotonic_ns();
     recorder->capture->operations->arm(recorder->capture, watch->bit, now_ns, now_ns + ARMED_NS);
+    if (recorder->capture->operations->attend)
+        recorder->capture->operations->attend(recorder->capture, span);
 }
 
 /* Returns the threshold. */

@@ -120,3 +120,11 @@ void markers_store_open(struct recorder *recorder, struct process *process, uint
         marker_reader_report_open(process->channels->pdata[i], thread->inner_tid, recorder->now_ns,
                                   &sink);
 }
+
+uint32_t markers_read_word(void *recorder, uint32_t pid, uint64_t address) {
+    const struct process *process = process_find(((struct recorder *)recorder)->processes, pid);
+    uint32_t word = 0;
+    for (guint i = 0; process && address && i < process->channels->len; i++)
+        word |= marker_reader_word(process->channels->pdata[i], address);
+    return word;
+}

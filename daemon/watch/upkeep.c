@@ -69,7 +69,8 @@ static void keep_cpu_budget(struct recorder *recorder) {
 
 void upkeep_run(struct recorder *recorder) {
     recorder->maintained_ns = recorder->now_ns;
-    recorder->capture->operations->maintain(recorder->capture);
+    if (recorder->capture->operations->maintain)
+        recorder->capture->operations->maintain(recorder->capture);
     roster_maintain(recorder);
     forget_the_past(recorder);
     ring_set_limit(recorder->ring,

@@ -13,6 +13,13 @@ enum {
     ARCH_REGISTERS = 17,
 };
 
+/* The registers that hold a system call's arguments. */
+#define ARCH_SYSCALL_REGISTERS \
+    { 5, 4, 1, 10, 8, 9 }
+/* For each register, its number in perf events. */
+#define ARCH_PERF_REGISTERS \
+    { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8 }
+
 /* Bytes below the stack pointer that a function may use. */
 #define ARCH_RED_ZONE 128
 /* A call pushes its return address. */

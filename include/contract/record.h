@@ -38,6 +38,7 @@ enum record_type {
     RECORD_EXEC = 65,
     RECORD_RENAME = 66,
     RECORD_CALLER = 67,
+    RECORD_REMAP = 68, /* no body: the mappings may have changed since time_ns; list them again */
 };
 
 enum trigger_kind {
