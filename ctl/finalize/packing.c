@@ -1,5 +1,6 @@
 #include "finalize/packing.h"
 
+#include "common/log.h"
 #include "contract/snapshot.h"
 #include "finalize/job.h"
 #include "snapshot/pack.h"
@@ -20,6 +21,10 @@ static bool add_module(const struct shelf *shelf, const char *key, const char *s
                        GHashTable *files, GError **error) {
     g_autofree char *name = g_strconcat(key, suffix, NULL);
     g_autoptr(GBytes) content = shelf_read_module(shelf, name);
+    if (content && g_bytes_get_size(content) > PART_BYTES_MAX - sizeof(struct part_header)) {
+        log_warning("module %s is too large for a pack; it can be named only on this machine", key);
+        return true;
+    }
     return !content || shelf_pack_module(name, content, files, error);
 }
 

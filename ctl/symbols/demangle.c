@@ -11,6 +11,7 @@
 /* The demangler's stack use follows the length of its input. */
 #define MANGLED_BYTES_MAX 16384
 #define SIGNATURE_BYTES_MAX 2048
+#define RUST_BYTES_MAX 16384
 #define SCOPE_DEPTH_MAX 64
 
 /* A short symbol can stand for gigabytes of text, and the printers cannot be told to stop. They
@@ -97,13 +98,33 @@ static enum printed print_cpp(const char *symbol, int options, bool shortened,
     return print_tree(tree, options, output);
 }
 
+/* Rust's newer symbols spell out the arguments of each generic function, as in "fold::<A, F>". */
+static void drop_generic_arguments(GString *name) {
+    size_t kept = 0;
+    int depth = 0;
+    for (const char *at = name->str; *at; at++) {
+        if (depth > 0) {
+            depth += (*at == '<') - (*at == '>' && at[-1] != '-');
+        } else if (strncmp(at, "::<", 3) == 0) {
+            at += 2;
+            depth = 1;
+        } else {
+            name->str[kept++] = *at;
+        }
+    }
+    g_string_truncate(name, kept);
+}
+
 static enum printed print_name(const char *symbol, struct output *output) {
     if (!symbol_is_mangled(symbol) || strlen(symbol) > MANGLED_BYTES_MAX)
         return PRINTED_NOTHING;
     /* Rust's older names are valid C++ too, so Rust goes first. */
-    enum printed printed = print_rust(symbol, output);
-    if (printed != PRINTED_NOTHING)
+    struct output roomy = {.text = output->text, .limit = RUST_BYTES_MAX};
+    enum printed printed = print_rust(symbol, &roomy);
+    if (printed != PRINTED_NOTHING) {
+        drop_generic_arguments(output->text);
         return printed;
+    }
     printed = print_cpp(symbol, DMGL_ANSI, false, output);
     return printed == PRINTED_ALL ? printed : print_cpp(symbol, DMGL_ANSI, true, output);
 }

@@ -3,7 +3,8 @@
 #include "symbols/sorted.h"
 
 #define NESTING_MAX 16
-#define STITCHED_DEPTH_MAX 4096
+/* In all the stacks of a snapshot. */
+#define STITCHED_FRAMES_MAX (1U << 20)
 
 /* Parallel work, from its start to the last time that a piece of it is known to have run. */
 struct work {
@@ -35,6 +36,7 @@ struct stitcher {
     GHashTable *latest_work; /* by its spawn record's process and token */
     GPtrArray *works;
     struct piece *piece_of; /* for each stack: the piece of another thread's work that it is in */
+    size_t frames_left;
 };
 
 static guint token_hash(gconstpointer key) {
@@ -152,9 +154,10 @@ static void stitch(struct stitcher *stitcher, guint stack, unsigned nesting) {
     guint kept = first_frame_above(worker->frames, piece.enter->stack_pointer);
     guint first = first_frame_above(starter->frames, piece.work->spawn->stack_pointer - 1);
     if (kept == 0 || kept == worker->frames->len || first == starter->frames->len ||
-        starter->frames->len - first > STITCHED_DEPTH_MAX)
+        starter->frames->len - first > stitcher->frames_left)
         return;
 
+    stitcher->frames_left -= starter->frames->len - first;
     g_array_set_size(worker->frames, kept);
     for (guint i = first; i < starter->frames->len; i++) {
         struct walked_frame frame = g_array_index(starter->frames, struct walked_frame, i);
@@ -174,7 +177,8 @@ void stitch_walks(const GPtrArray *records, const GPtrArray *captured, GArray *w
     g_autoptr(GHashTable) latest_work = g_hash_table_new(token_hash, token_equal);
     g_autoptr(GPtrArray) works = g_ptr_array_new_with_free_func(g_free);
     g_autofree struct piece *piece_of = g_new0(struct piece, captured->len + 1);
-    struct stitcher stitcher = {captured, walks, threads, latest_work, works, piece_of};
+    struct stitcher stitcher = {captured,           walks, threads, latest_work, works, piece_of,
+                                STITCHED_FRAMES_MAX};
 
     for (guint i = 0; i < records->len; i++) {
         const struct record *record = records->pdata[i];

@@ -22,6 +22,7 @@ static void symbols_read_as_programmers_write_them(G_GNUC_UNUSED void **state) {
         {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
         {"_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write"},
         {"_RNvNtCs1234_7mycrate6module4work", "mycrate::module::work"},
+        {"_RNCINvCs1234_7mycrate4foldFEhE0B4_", "mycrate::fold::{closure#0}"},
         {"work.isra.0", "work"},
         {"work.constprop.0.cold", "work"},
         {"nanosleep@@GLIBC_2.2.5", "nanosleep"},
