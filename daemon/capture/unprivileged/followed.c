@@ -15,6 +15,8 @@
 #define IDLE_NS SECOND_NS
 
 #define LOOK_LATE_NS (2 * MILLISECOND_NS)
+/* A late thread that has begun a wait this recently may be in a run of short ones. */
+#define RESTLESS_NS (25 * MILLISECOND_NS)
 #define LOOK_FOCUS_MAX_NS (10 * MILLISECOND_NS)
 #define LOOK_CONTEXT_NS (40 * MILLISECOND_NS)
 /* With many threads followed, each is looked at less often. */
@@ -34,6 +36,7 @@ struct followed {
     uint64_t holder_until_ns;
     uint64_t active_ns;
     bool is_being_read;
+    int counters_fd;
 
     struct thread_events *events; /* or NULL */
     uint64_t next_opening_ns;
@@ -101,6 +104,7 @@ void followed_drop(struct poller *poller, uint32_t tid) {
     drain_events(poller, followed, true);
     thread_events_free(followed->events);
     trail_finish(&followed->trail);
+    fd_close(&followed->counters_fd);
     g_hash_table_remove(poller->followed, GUINT_TO_POINTER(tid));
 }
 
@@ -203,6 +207,7 @@ void followed_offer(struct poller *poller, struct target *target, uint32_t tid, 
     if (!followed) {
         followed = g_new0(struct followed, 1);
         followed->target = target;
+        followed->counters_fd = -1;
         followed->active_ns = now_ns;
         trail_init(&followed->trail, (struct task_id){target->pid, tid}, poller->outbox);
         g_hash_table_insert(poller->followed, GUINT_TO_POINTER(tid), followed);
@@ -304,14 +309,15 @@ static void look_at(struct poller *poller, struct followed *followed, enum rank 
     };
     struct task_stat stat;
     struct glance glance;
-    bool exists = task_read_counters(trail->id, &look.counters);
+    bool exists = task_reread_counters(trail->id, &followed->counters_fd, &look.counters);
     if (exists && !trail_is_unmoved(trail, &look.counters) && task_read_stat(trail->id, &stat)) {
         exists = !task_has_ended(&stat);
         look.stat = &stat;
         look.glance = glance_take(trail->id, &look.counters, &stat, &glance) ? &glance : NULL;
     }
     if (!exists) {
-        targets_note_exit(poller, followed->target, trail->id.tid);
+        if (task_is_gone(trail->id))
+            targets_note_exit(poller, followed->target, trail->id.tid);
         return;
     }
     if (look.glance) {
@@ -334,7 +340,8 @@ static uint64_t look_interval_ns(const struct poller *poller, const struct follo
     uint64_t interval_ns = CLAMP(period_ns, LOOK_LATE_NS, LOOK_FOCUS_MAX_NS);
     /* A process with new code may be about to run its first frame. */
     bool is_calm = now_ns >= poller->armed_until_ns && !target_is_young(followed->target, now_ns);
-    if (rank > RANK_FOCUS && poller->settings.detail == DETAIL_FULL)
+    bool is_restless = now_ns < followed->trail.sighting.glance.time_ns + RESTLESS_NS;
+    if (rank > RANK_FOCUS && is_restless && poller->settings.detail == DETAIL_FULL)
         interval_ns = LOOK_LATE_NS;
     else if (rank == RANK_CONTEXT && is_calm)
         interval_ns = MIN(LOOK_CONTEXT_NS, 4 * period_ns);

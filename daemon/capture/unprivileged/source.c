@@ -11,7 +11,7 @@
 #define FIRST_FREQUENCY_HZ 99
 #define TICK_MIN_NS MILLISECOND_NS
 #define TICK_MAX_NS (20 * MILLISECOND_NS)
-#define NEWCOMERS_NS (8 * MILLISECOND_NS)
+#define NEWCOMERS_NS (15 * MILLISECOND_NS)
 /* With its entry in a hash table. */
 #define THREAD_BYTES (sizeof(struct known_thread) + 48)
 
@@ -144,7 +144,6 @@ static void attend(struct capture *capture, const struct record_span *span) {
         return;
     target_doubt_mappings(target, span->begin_ns);
     followed_offer(poller, target, span->head.tid, RANK_LATE);
-    set_timer(poller, 0);
 }
 
 static void survey(struct capture *capture, uint32_t pid, enum survey_kind kind,

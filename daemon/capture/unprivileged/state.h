@@ -10,7 +10,7 @@ struct known_thread {
     uint32_t tid;
     uint32_t inner_tid;
     char name[TASK_NAME_SIZE];
-    uint64_t cpu_ns; /* as of its last check */
+    uint64_t cpu_ns; /* as of its last check; UINT64_MAX before the first */
     struct thread_plan plan;
 };
 

@@ -78,13 +78,17 @@ void targets_remove(struct poller *poller, struct target *target) {
     g_free(target);
 }
 
+struct known_thread known_thread_of(uint32_t tid, const struct task_status *status) {
+    struct known_thread thread = {tid, status->inner_tid, .cpu_ns = UINT64_MAX};
+    memcpy(thread.name, status->name, sizeof thread.name);
+    return thread;
+}
+
 bool known_thread_read(struct task_id id, struct known_thread *ret) {
-    struct task_stat stat;
     struct task_status status;
-    if (!task_read_stat(id, &stat) || task_has_ended(&stat) || !task_read_status(id, &status))
+    if (!task_read_status(id, &status) || status.has_ended)
         return false;
-    *ret = (struct known_thread){id.tid, status.inner_tid, .cpu_ns = stat.user_ns + stat.system_ns};
-    memcpy(ret->name, stat.name, sizeof ret->name);
+    *ret = known_thread_of(id.tid, &status);
     return true;
 }
 
@@ -244,8 +248,10 @@ static void check_next_thread(struct poller *poller, struct target *target) {
     struct task_stat stat;
     if (!thread)
         return;
-    if (!task_read_stat((struct task_id){target->pid, tid}, &stat) || task_has_ended(&stat)) {
-        targets_note_exit(poller, target, tid);
+    struct task_id id = {target->pid, tid};
+    if (!task_read_stat(id, &stat) || task_has_ended(&stat)) {
+        if (task_is_gone(id))
+            targets_note_exit(poller, target, tid);
         return;
     }
     targets_note_name(poller, target, tid, stat.name);
@@ -271,7 +277,10 @@ static uint32_t any_thread(const struct target *target) {
 static void poll_target(struct poller *poller, struct target *target, uint64_t now_ns) {
     struct task_id id = {target->pid, target->pid};
     struct task_stat stat;
-    if (!task_read_stat(id, &stat) || stat.start_ticks != target->start_ticks ||
+    bool is_read = task_read_stat(id, &stat);
+    if (!is_read && !task_is_gone(id))
+        return;
+    if (!is_read || stat.start_ticks != target->start_ticks ||
         (task_has_ended(&stat) && stat.threads <= 1)) {
         note_end(poller, target);
         return;

@@ -18,6 +18,8 @@ void targets_note_name(struct poller *poller, struct target *target, uint32_t ti
                        const char *name);
 void targets_note_exit(struct poller *poller, struct target *target, uint32_t tid);
 
+struct known_thread known_thread_of(uint32_t tid, const struct task_status *status);
+
 /* Reads a thread for targets_note_thread(). False if it has ended. Safe on any thread. */
 bool known_thread_read(struct task_id id, struct known_thread *ret);
 

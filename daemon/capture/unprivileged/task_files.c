@@ -1,5 +1,6 @@
 #include "capture/unprivileged/task_files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -71,6 +72,11 @@ bool task_read_stat(struct task_id id, struct task_stat *ret) {
     return true;
 }
 
+bool task_is_gone(struct task_id id) {
+    struct task_stat stat;
+    return task_read_stat(id, &stat) ? task_has_ended(&stat) : errno == ENOENT || errno == ESRCH;
+}
+
 bool task_read_status(struct task_id id, struct task_status *ret) {
     char path[PATH_SIZE];
     g_autofree char *text = file_text_at(AT_FDCWD, path_of(id, "status", path), STATUS_BYTES_MAX);
@@ -87,13 +93,28 @@ bool task_read_status(struct task_id id, struct task_status *ret) {
                    proc_status_number(text, "\nVmLib:", 0),
         .shared_kb = proc_status_number(text, "\nRssShmem:", 0),
     };
+    ret->has_ended = strstr(text, "\nState:\tZ") || strstr(text, "\nState:\tX");
+    text[strcspn(text, "\n")] = '\0';
+    g_autofree char *name = g_strcompress(text + MIN(strlen(text), strlen("Name:\t")));
+    g_strlcpy(ret->name, name, sizeof ret->name);
     return ret->pid != 0;
 }
 
-static bool read_schedstat(struct task_id id, struct task_counters *ret) {
-    char text[80];
+bool task_read_name(struct task_id id, char ret[TASK_NAME_SIZE]) {
+    char text[TASK_NAME_SIZE + 1];
+    if (!task_read(id, "comm", text, sizeof text) || !*text)
+        return false;
+    g_strlcpy(ret, text, strlen(text));
+    return true;
+}
+
+static bool read_schedstat(struct task_id id, int *fd, struct task_counters *ret) {
+    char path[PATH_SIZE];
+    char text[80] = "";
     char *at = text;
-    if (!task_read(id, "schedstat", text, sizeof text))
+    if (*fd < 0)
+        *fd = open(path_of(id, "schedstat", path), O_RDONLY | O_CLOEXEC);
+    if (*fd < 0 || pread(*fd, text, sizeof text - 1, 0) <= 0)
         return false;
     ret->running_ns = strtoull(at, &at, 10);
     ret->runnable_ns = strtoull(at, &at, 10);
@@ -103,13 +124,19 @@ static bool read_schedstat(struct task_id id, struct task_counters *ret) {
 
 /* A kernel without CONFIG_SCHED_INFO has no such file, and some have one full of zeros. */
 static bool has_schedstat(void) {
+    struct task_id id = {(uint32_t)getpid(), (uint32_t)gettid()};
     struct task_counters own;
-    return read_schedstat((struct task_id){(uint32_t)getpid(), (uint32_t)gettid()}, &own) &&
-           own.turns > 0;
+    AUTO_FD fd = -1;
+    return read_schedstat(id, &fd, &own) && own.turns > 0;
 }
 
 bool task_read_counters(struct task_id id, struct task_counters *ret) {
-    bool is_read = read_schedstat(id, ret);
+    AUTO_FD fd = -1;
+    return task_reread_counters(id, &fd, ret);
+}
+
+bool task_reread_counters(struct task_id id, int *fd, struct task_counters *ret) {
+    bool is_read = read_schedstat(id, fd, ret);
     if ((is_read && ret->turns > 0) || has_schedstat())
         return is_read;
     struct task_stat stat;

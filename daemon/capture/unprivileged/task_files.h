@@ -1,5 +1,5 @@
-/* The small files in /proc/PID/task/TID. None takes the process's memory lock, no descriptor is
- * kept, and all of it is safe on any thread. A reader returns false if the thread is gone. */
+/* The small files in /proc/PID/task/TID. None takes the process's memory lock, and
+ * all of it is safe on any thread. A reader returns false if the thread is gone. */
 #pragma once
 
 #include <stdbool.h>
@@ -23,6 +23,9 @@ struct task_counters {
 };
 
 bool task_read_counters(struct task_id id, struct task_counters *ret);
+
+/* The same for frequent reads. `*fd` starts as -1, and is the caller's to close. */
+bool task_reread_counters(struct task_id id, int *fd, struct task_counters *ret);
 
 /* Where exec put things. All zero in the middle of an exec. */
 struct program_layout {
@@ -48,7 +51,12 @@ static inline bool task_has_ended(const struct task_stat *stat) {
     return stat->state == 'Z' || stat->state == 'X';
 }
 
+/* Tells an exit from other failures to read, such as a lack of descriptors. */
+bool task_is_gone(struct task_id id);
+
 struct task_status {
+    char name[TASK_NAME_SIZE];
+    bool has_ended;
     uint32_t pid;
     uint32_t parent_pid;
     uint32_t inner_tid;
@@ -56,6 +64,8 @@ struct task_status {
     uint64_t code_kb;   /* executable mappings */
     uint64_t shared_kb; /* shared memory that it has touched */
 };
+
+bool task_read_name(struct task_id id, char ret[TASK_NAME_SIZE]);
 
 /* If the process is not known, the thread's own id serves as `id.pid`. */
 bool task_read_status(struct task_id id, struct task_status *ret);

@@ -202,6 +202,11 @@ void trail_add_memory(struct trail *trail, const struct glance *glance, struct w
                       uint64_t now_ns) {
     struct sighting *sighting = &trail->sighting;
     if (!trail->is_sighted || sighting->glance.time_ns != glance->time_ns) {
+        /* The wait has been written. A record of its start lends it the stack. */
+        struct record_wait *wait =
+            outbox_add_wait(trail->outbox, trail->id, glance->time_ns, glance, &memory);
+        wait->off_ns = glance->time_ns;
+        wait->flags = WAIT_POLLED | WAIT_ONGOING;
         g_free(memory.stack);
         return;
     }

@@ -75,7 +75,7 @@ static void settle_thread(const struct visit *visit, struct target *target, uint
     struct known_thread thread;
     if (known_thread_read((struct task_id){visit->pid, tid}, &thread))
         targets_note_thread(visit->poller, target, &thread, visit->is_census);
-    else
+    else if (task_is_gone((struct task_id){visit->pid, tid}))
         targets_note_exit(visit->poller, target, tid);
 }
 
