@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -90,6 +91,15 @@ static void announce_channel(void) {
         prctl(PR_SET_NAME, name);
 }
 
+/* Yama lets a daemon that is no ancestor read this process only if the process names it, and a
+ * forked child does not inherit that. `spikectl run` says which daemon is its own. */
+static void admit_reader(void) {
+    const char *reader = secure_getenv(CHANNEL_READER_VARIABLE);
+    long pid = reader ? strtol(reader, NULL, 10) : 0;
+    if (pid > 0)
+        prctl(PR_SET_PTRACER, (unsigned long)pid);
+}
+
 static void start_generation(void) {
     struct channel *channel = writer_channel;
     opener_libc_tid = libc_tid();
@@ -101,6 +111,7 @@ static void start_generation(void) {
     atomic_thread_fence(memory_order_seq_cst);
     names_publish_all();
     control_publish();
+    admit_reader();
     atomic_store(&channel->magic, CHANNEL_MAGIC);
     announce_channel();
 }

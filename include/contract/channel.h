@@ -11,6 +11,8 @@
 #include <stdint.h>
 
 #define CHANNEL_MEMFD_NAME "spiked-markers"
+/* The pid of a daemon that the collector lets read its process under Yama. */
+#define CHANNEL_READER_VARIABLE "SPIKED_READER_PID"
 #define CHANNEL_MAGIC 0x314b52414d4b5053ULL /* "SPKMARK1" */
 
 #define CHANNEL_THREADS 4096
