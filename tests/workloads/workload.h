@@ -19,10 +19,14 @@
 #define KEEP_FRAME() __asm__ volatile("" ::: "memory")
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-ALWAYS_INLINE uint64_t now_ns(void) {
+ALWAYS_INLINE uint64_t read_clock(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+ALWAYS_INLINE uint64_t now_ns(void) {
+    return read_clock(CLOCK_MONOTONIC);
 }
 
 /* Computes, and seldom looks at the clock, so that samples land in the caller's own code. */
@@ -36,6 +40,13 @@ ALWAYS_INLINE void spin_ms(unsigned ms) {
 ALWAYS_INLINE void sleep_ms(unsigned ms) {
     struct timespec left = {(time_t)(ms / 1000), (long)(ms % 1000) * 1000000};
     while (nanosleep(&left, &left) != 0 && errno == EINTR)
+        continue;
+}
+
+/* For a loop that keeps its pace: it catches up after a delay. */
+ALWAYS_INLINE void sleep_until_ns(uint64_t time_ns) {
+    struct timespec until = {(time_t)(time_ns / 1000000000U), (long)(time_ns % 1000000000U)};
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
         continue;
 }
 
