@@ -7,7 +7,7 @@
 #include <ittnotify.h>
 #endif
 
-#include "workload.h"
+#include "median.h"
 
 #define ROUNDS 201
 #define CALLS 10000
@@ -58,12 +58,6 @@ static struct subject {
 };
 
 #define SUBJECTS (sizeof subjects / sizeof *subjects)
-
-static int by_value(const void *a, const void *b) {
-    uint64_t left = *(const uint64_t *)a;
-    uint64_t right = *(const uint64_t *)b;
-    return (left > right) - (left < right);
-}
 
 static double call_ns(const struct subject *subject, int quartile) {
     int round = (ROUNDS - 1) * quartile / 4;

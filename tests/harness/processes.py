@@ -23,9 +23,8 @@ class Process:
             self.popen = subprocess.Popen(
                 self.command,
                 env={name: str(value) for name, value in variables.items() if value is not None},
-                start_new_session=True,
                 bufsize=0,
-                **{**streams, **popen},
+                **{"start_new_session": True, **streams, **popen},
             )
         self.pid = self.popen.pid
 

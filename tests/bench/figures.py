@@ -1,0 +1,49 @@
+"""Taking turns, and printing what came of it."""
+
+import collections
+import statistics
+
+from .tools import TOOLS, NoTool
+
+MIB = 1 << 20
+
+
+def interleave(measure, rounds, tools=TOOLS):
+    """figures[name][tool] has a value for each round. `measure(tool)` returns a dict by name."""
+    figures = collections.defaultdict(lambda: {tool: [] for tool in tools})
+    for number in range(rounds):
+        first = number % len(tools)
+        for kind in tools[first:] + tools[:first]:
+            with kind() as tool:
+                for name, value in measure(tool).items():
+                    figures[name][kind].append(value)
+    return figures
+
+
+def spread(values, digits=2):
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{middle:.{digits}f}" + f" ({low:.{digits}f} to {high:.{digits}f})" * (len(values) > 1)
+
+
+def added(by_tool, tool):
+    """Round by round, so that the machine's drift cancels."""
+    return [value - base for value, base in zip(by_tool[tool], by_tool[NoTool])]
+
+
+def percent_changed(by_tool, tool):
+    return [100 * (value / base - 1) for value, base in zip(by_tool[tool], by_tool[NoTool])]
+
+
+def print_figure(label, text):
+    print(f"  {label:<46}{text}", flush=True)
+
+
+def print_beside(title, by_tool, digits=2, change=percent_changed, unit="%"):
+    print(f"  {title}")
+    for tool, values in by_tool.items():
+        against = "" if tool is NoTool else f"change {spread(change(by_tool, tool))} {unit}"
+        print(f"    {tool.name:<9}{spread(values, digits):<35}{against}".rstrip(), flush=True)
+
+
+def print_target(text, is_met):
+    print(f"  {'met' if is_met else 'MISSED'}: {text}", flush=True)
