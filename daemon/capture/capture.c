@@ -2,6 +2,7 @@
 
 #include "capture/bpf/source.h"
 #include "capture/unprivileged/source.h"
+#include "common/log.h"
 
 static struct capture *open_best(const struct capture_request *request, GError **error) {
     g_autoptr(GError) no_bpf = NULL;
@@ -21,8 +22,8 @@ static struct capture *open_best(const struct capture_request *request, GError *
     return unprivileged_source_open(CAPTURE_PROC, request, for_both, error);
 }
 
-struct capture *capture_open(enum capture_choice choice, const struct capture_request *request,
-                             GError **error) {
+static struct capture *open_chosen(enum capture_choice choice,
+                                   const struct capture_request *request, GError **error) {
     if (choice == CAPTURE_AUTO)
         return open_best(request, error);
     if (choice == CAPTURE_BPF)
@@ -30,4 +31,13 @@ struct capture *capture_open(enum capture_choice choice, const struct capture_re
     return unprivileged_source_open(
         choice, request, "This source was asked for; --capture bpf sees the rest, and needs root.",
         error);
+}
+
+struct capture *capture_open(enum capture_choice choice, const struct capture_request *request,
+                             GError **error) {
+    struct capture *capture = open_chosen(choice, request, error);
+    if (capture)
+        log_info("capturing with %s%s%s", capture->name, *capture->limits ? ": " : "",
+                 capture->limits);
+    return capture;
 }

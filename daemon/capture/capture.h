@@ -75,6 +75,8 @@ struct capture_operations {
     /* Names an open marked span that is late, at each poll. NULL if the source finds them itself.
      */
     void (*attend)(struct capture *capture, const struct record_span *span);
+    /* Names a thread that sets markers and has not been reported. NULL if that needs no help. */
+    void (*seek_thread)(struct capture *capture, uint32_t pid, uint32_t inner_tid);
     /* Completes once its records were drained, or with an error when the source is closed. */
     void (*survey)(struct capture *capture, uint32_t pid, enum survey_kind kind,
                    struct completion done);

@@ -42,6 +42,9 @@ static void take_record(void *user, struct record *record) {
 static bool take_slot(void *user, const struct marker_slot *slot) {
     struct reading *reading = user;
     struct thread *thread = process_thread_by_inner_id(reading->process, slot->inner_tid);
+    struct capture *capture = reading->recorder->capture;
+    if (!thread && capture->operations->seek_thread)
+        capture->operations->seek_thread(capture, reading->process->pid, slot->inner_tid);
     if (!thread)
         return false;
     thread->frame_begin_address = slot->frame_begin_address;

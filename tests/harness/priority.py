@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from pathlib import Path
 
 
 def favoured():
@@ -10,3 +11,11 @@ def favoured():
         os.nice(-20)
     with contextlib.suppress(OSError), open("/proc/self/autogroup", "w") as group:
         group.write("-20")
+
+
+def favour_children(pid):
+    """The same for the daemon of a `spikectl run`, which has a session of its own. A source that
+    polls sees nothing while its target starves it."""
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        with contextlib.suppress(OSError):
+            Path(f"/proc/{child}/autogroup").write_text("-20")

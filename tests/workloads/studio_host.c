@@ -1,8 +1,9 @@
-/* studio_host PLUGIN [THREADS [FRAMES [STALL_EVERY]]]
+/* studio_host PLUGIN [THREADS [FRAMES [STALL_EVERY [WAKE_MS]]]]
  *
- * A host whose many threads wake twice a second, and which calls a plugin every 40 ms between frame
- * markers. It begins after a line of input, or its end. It prints "planted" or "ordinary" and the
- * nanoseconds that it measured for each frame, and exits right after the last. */
+ * A host whose many threads wake twice a second (or never, for a WAKE_MS of 0), and which calls a
+ * plugin every 40 ms between frame markers. It begins after a line of input, or its end. It prints
+ * "planted" or "ordinary" and the nanoseconds that it measured for each frame, and exits right
+ * after the last. */
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -26,10 +27,11 @@ static __itt_domain *domain;
 #endif
 
 static void (*plugin_render)(bool stall);
+static unsigned wake_ms;
 
 static void *idle(void *argument) {
     for (;;)
-        sleep_ms(500);
+        sleep_ms(wake_ms ? wake_ms : UINT32_MAX);
     return argument;
 }
 
@@ -66,6 +68,7 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     }
     CREATE_MARKERS();
+    wake_ms = number_argument(argc, argv, 5, 500);
     start_threads(number_argument(argc, argv, 2, 4000));
     say("ready");
     await_line();

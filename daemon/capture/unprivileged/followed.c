@@ -235,17 +235,6 @@ static void read_wait_memory(void *job) {
         glance_read_memory(reading->id, &reading->glance, reading->limits, &reading->memory);
 }
 
-static void follow_owner(struct poller *poller, struct target *target, uint32_t inner_tid) {
-    const struct known_thread *namesake = target_thread(target, inner_tid);
-    if (namesake && namesake->inner_tid == inner_tid) {
-        followed_offer(poller, target, inner_tid, RANK_HOLDER);
-        return;
-    }
-    TABLE_FOREACH (const struct known_thread, thread, target->threads)
-        if (thread->inner_tid == inner_tid)
-            followed_offer(poller, target, thread->tid, RANK_HOLDER);
-}
-
 static void take_wait_memory(void *job) {
     g_autofree struct reading *reading = job;
     struct poller *poller = reading->poller;
@@ -261,8 +250,11 @@ static void take_wait_memory(void *job) {
     enum rank rank = rank_of(followed, now_ns);
     if (rank == RANK_LATE && (reading->glance.is_denied || reading->memory.is_denied))
         poller->shortfalls |= SHORTFALL_DENIED;
+    struct target *target = followed->target;
     if (reading->memory.lock_owner && poller->armed_until_ns > now_ns && rank > RANK_FOCUS)
-        follow_owner(poller, followed->target, reading->memory.lock_owner);
+        followed_offer(poller, target,
+                       targets_find_thread(poller, target, reading->memory.lock_owner),
+                       RANK_HOLDER);
 }
 
 static bool wants_memory(const struct poller *poller, const struct followed *followed,

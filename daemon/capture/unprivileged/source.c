@@ -12,6 +12,8 @@
 #define TICK_MIN_NS MILLISECOND_NS
 #define TICK_MAX_NS (20 * MILLISECOND_NS)
 #define NEWCOMERS_NS (15 * MILLISECOND_NS)
+/* For each drain, since a marker channel can claim any number. */
+#define SOUGHT_THREADS_MAX 32
 /* With its entry in a hash table. */
 #define THREAD_BYTES (sizeof(struct known_thread) + 48)
 
@@ -86,15 +88,26 @@ static int on_tick(sd_event_source *source G_GNUC_UNUSED, uint64_t usec G_GNUC_U
     return 0;
 }
 
-/* The sink may call back, and add records. */
+/* The sink may call back, and add records. An exit that is found only now waits for the next drain,
+ * since this poll may not read the thread's last markers. */
 static void drain(struct capture *capture) {
     struct poller *poller = poller_of(capture);
     const struct capture_sink *sink = &poller->request.sink;
+    guint earlier = poller->outbox->len;
+    guint kept = 0;
     tick(poller, true);
-    ARRAY_FOREACH (const struct record, record, poller->outbox)
+    for (guint i = 0; i < poller->outbox->len; i++) {
+        struct record *record = g_steal_pointer(&poller->outbox->pdata[i]);
+        if (record->type == RECORD_EXIT && i >= earlier) {
+            poller->outbox->pdata[kept++] = record;
+            continue;
+        }
         sink->record(sink->user, record);
-    g_ptr_array_set_size(poller->outbox, 0);
-    poller->is_urgent = false;
+        g_free(record);
+    }
+    g_ptr_array_set_size(poller->outbox, (gint)kept);
+    poller->is_urgent = kept > 0;
+    poller->sought_threads = 0;
 }
 
 static bool configure(struct capture *capture, const struct capture_settings *settings,
@@ -146,6 +159,13 @@ static void attend(struct capture *capture, const struct record_span *span) {
     followed_offer(poller, target, span->head.tid, RANK_LATE);
 }
 
+static void seek_thread(struct capture *capture, uint32_t pid, uint32_t inner_tid) {
+    struct poller *poller = poller_of(capture);
+    struct target *target = poller_target(poller, pid);
+    if (target && poller->sought_threads++ < SOUGHT_THREADS_MAX)
+        poller->is_urgent |= targets_find_thread(poller, target, inner_tid) != 0;
+}
+
 static void survey(struct capture *capture, uint32_t pid, enum survey_kind kind,
                    struct completion done) {
     visits_survey(poller_of(capture), pid, kind, done);
@@ -168,6 +188,7 @@ static const struct capture_operations operations = {
     .set_thread = set_thread,
     .arm = arm,
     .attend = attend,
+    .seek_thread = seek_thread,
     .survey = survey,
     .drain = drain,
     .usage = usage,

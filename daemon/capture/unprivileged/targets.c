@@ -116,6 +116,20 @@ void targets_note_thread(struct poller *poller, struct target *target,
         targets_note_name(poller, target, seen->tid, seen->name);
 }
 
+uint32_t targets_find_thread(struct poller *poller, struct target *target, uint32_t inner_tid) {
+    struct known_thread fresh;
+    if (!target_thread(target, inner_tid) &&
+        known_thread_read((struct task_id){target->pid, inner_tid}, &fresh))
+        targets_note_thread(poller, target, &fresh, false);
+    const struct known_thread *namesake = target_thread(target, inner_tid);
+    if (namesake && namesake->inner_tid == inner_tid)
+        return inner_tid;
+    TABLE_FOREACH (const struct known_thread, thread, target->threads)
+        if (thread->inner_tid == inner_tid)
+            return thread->tid;
+    return 0;
+}
+
 static void write_name(struct poller *poller, const struct target *target,
                        const struct known_thread *thread) {
     struct record_rename *record =

@@ -18,6 +18,9 @@ void targets_note_name(struct poller *poller, struct target *target, uint32_t ti
                        const char *name);
 void targets_note_exit(struct poller *poller, struct target *target, uint32_t tid);
 
+/* The id of the thread that sees itself as `inner_tid`, even if it is too new to be known; or 0. */
+uint32_t targets_find_thread(struct poller *poller, struct target *target, uint32_t inner_tid);
+
 struct known_thread known_thread_of(uint32_t tid, const struct task_status *status);
 
 /* Reads a thread for targets_note_thread(). False if it has ended. Safe on any thread. */
