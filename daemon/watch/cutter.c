@@ -10,6 +10,8 @@
 #define EVIDENCE_PATIENCE_NS (2 * SECOND_NS)
 #define FILES_PATIENCE_NS (300 * MILLISECOND_NS)
 #define STORE_PATIENCE_NS (30 * SECOND_NS)
+/* A source that polls needs a while to learn about a hang that it has only just been told of. */
+#define ATTENDANCE_NS (150 * MILLISECOND_NS)
 #define RETRY_NS (20 * MILLISECOND_NS)
 #define SURVEYED_PROCESSES_MAX 256
 
@@ -61,6 +63,9 @@ static bool has_inspected(struct recorder *recorder, struct watch *watch,
         return false;
     if (watch->surveyed_ns >= spike->due_since_ns)
         return true;
+    if (spike->ongoing && recorder->capture->operations->attend &&
+        recorder->now_ns < spike->due_since_ns + ATTENDANCE_NS)
+        return false;
     watch->surveyed_ns = recorder->now_ns;
     inspect(recorder, watch, process_find(recorder->processes, spike->pid));
     TABLE_FOREACH (struct process, process, recorder->processes)

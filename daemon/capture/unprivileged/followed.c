@@ -251,7 +251,7 @@ static void take_wait_memory(void *job) {
     if (rank == RANK_LATE && (reading->glance.is_denied || reading->memory.is_denied))
         poller->shortfalls |= SHORTFALL_DENIED;
     struct target *target = followed->target;
-    if (reading->memory.lock_owner && poller->armed_until_ns > now_ns && rank > RANK_FOCUS)
+    if (reading->memory.lock_owner && rank >= RANK_FOCUS)
         followed_offer(poller, target,
                        targets_find_thread(poller, target, reading->memory.lock_owner),
                        RANK_HOLDER);

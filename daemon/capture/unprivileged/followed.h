@@ -7,7 +7,7 @@
 enum rank {
     RANK_CONTEXT, /* busy, or one of a small process */
     RANK_FOCUS,   /* sets markers, or was chosen */
-    RANK_HOLDER,  /* holds a lock that a late thread waits for */
+    RANK_HOLDER,  /* holds a lock that a more important one waits for */
     RANK_LATE,
 };
 
