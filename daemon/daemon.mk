@@ -8,8 +8,10 @@ $(BUILD)/spiked: $(DAEMON_OBJECTS) $(COMMON_OBJECTS)
 	$(LINK) -o $@ $^ $(DAEMON_ALLOCATOR) $(DAEMON_LIBRARIES)
 
 BPF_ARCH := $(if $(filter aarch64,$(ARCH)),arm64,x86)
+SYSTEM_HEADERS := $(shell $(CC) -print-sysroot)/usr/include
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude \
-	-Idaemon -idirafter /usr/include -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	-Idaemon -idirafter $(SYSTEM_HEADERS) \
+	-idirafter $(SYSTEM_HEADERS)/$(shell $(CC) -print-multiarch)
 SKELETON := $(BUILD)/generated/programs.skel.h
 
 $(BUILD)/obj/%.bpf.o: %.bpf.c

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "symbols/sorted.h"
+#include "unwind/signing.h"
 
 #define TABLE_BYTES_MAX (512U << 20)
 #define FORMAT_BITS 0x0f
@@ -169,6 +170,14 @@ static void update_view(struct elf_frames *frames) {
     frames->table.bytes = (struct byte_range){frames->bytes->data, frames->bytes->len};
 }
 
+/* `rest` is the table's own copy of function->rest. */
+static void drop_signing(const struct function_frame *function, uint8_t *rest) {
+    size_t skipped = 0;
+    if (function->cie.augmentation[0] == 'z' && function->rest.size > 0)
+        skipped = MIN(1U + rest[0], function->rest.size);
+    signing_drop_instructions(rest + skipped, function->rest.size - skipped);
+}
+
 struct elf_frames *elf_frames_read(const struct elf_file *file) {
     struct frame_section section = find_eh_frame(file);
     struct elf_frames *frames = g_new0(struct elf_frames, 1);
@@ -177,10 +186,14 @@ struct elf_frames *elf_frames_read(const struct elf_file *file) {
     frames->table.address = section.address;
 
     Dwarf_Off at = 0;
-    for (struct function_frame function; next_function(&section, &at, &function);)
+    const uint8_t *original = section.data.d_buf;
+    for (struct function_frame function; next_function(&section, &at, &function);) {
         g_array_append_val(frames->entries, function.entry);
-    if (at > 0)
-        g_byte_array_append(frames->bytes, section.data.d_buf, (guint)MIN(at, section.data.d_size));
+        guint copied = frames->bytes->len;
+        g_byte_array_append(frames->bytes, original + copied,
+                            (guint)MIN(at, section.data.d_size) - copied);
+        drop_signing(&function, frames->bytes->data + (function.rest.bytes - original));
+    }
     update_view(frames);
     return frames;
 }
@@ -226,6 +239,7 @@ static void append_as_eh_frame(struct elf_frames *frames, struct function_frame 
     put(to, function.entry.size, 8);
     put(to, 0, 1);
     g_byte_array_append(to, function.rest.bytes, (guint)function.rest.size);
+    drop_signing(&function, to->data + to->len - function.rest.size);
     g_array_append_val(frames->entries, function.entry);
 }
 

@@ -4,6 +4,8 @@
 
 #include <libunwind.h>
 
+#include "unwind/processor.h"
+
 /* Where a movable module seems to lie: no stack can be there. */
 #define MODULE_BASE (UINT64_C(1) << 62)
 #define SEARCH_TABLE_ADDRESS (UINT64_C(1) << 61)
@@ -72,6 +74,12 @@ static bool read_table(const struct table_stepper *stepper, uint64_t address, ui
     return inside;
 }
 
+/* The first obstacle is the real one. Later ones come from libunwind's attempts to go on. */
+static void note_obstacle(struct step *step, enum step_outcome obstacle) {
+    if (step->obstacle == STEP_FAILED)
+        step->obstacle = obstacle;
+}
+
 static int access_mem(G_GNUC_UNUSED unw_addr_space_t space, unw_word_t address, unw_word_t *value,
                       int write, void *user) {
     struct step *step = user;
@@ -81,11 +89,12 @@ static int access_mem(G_GNUC_UNUSED unw_addr_space_t space, unw_word_t address, 
         *value = SEARCH_TABLE_ROW;
         return 0;
     }
-    /* The search also follows pointers that matter only to exceptions. They read as zero. */
+    /* The search also follows pointers that matter only to exceptions. They read as zero, and so
+     * does the code, in which libunwind looks for arm64's trampolines. */
     if (machine_read(step->callee, address, value) || read_table(step->stepper, address, value) ||
-        step->searching)
+        step->searching || address - step->ip <= sizeof *value)
         return 0;
-    step->obstacle = STEP_OFF_STACK;
+    note_obstacle(step, STEP_OFF_STACK);
     return -UNW_EINVAL;
 }
 
@@ -93,7 +102,7 @@ static int access_reg(G_GNUC_UNUSED unw_addr_space_t space, unw_regnum_t number,
                       int write, void *user) {
     struct step *step = user;
     if (write || !machine_knows(step->callee, (unsigned)number)) {
-        step->obstacle = STEP_NO_REGISTER;
+        note_obstacle(step, STEP_NO_REGISTER);
         return -UNW_EBADREG;
     }
     *value = number == ARCH_REGISTER_IP ? step->ip : step->callee->registers[number];
@@ -130,6 +139,20 @@ void table_stepper_free(struct table_stepper *stepper) {
     g_free(stepper);
 }
 
+/* On arm64 the tables restore the link register and leave the instruction pointer alone. Where
+ * they fail, libunwind silently takes the one for the other. */
+static bool has_guessed(unw_cursor_t *cursor, const struct step *step) {
+    unw_word_t ip = 0;
+    return (int)UNW_REG_IP != (int)ARCH_REGISTER_IP &&
+           (unw_get_reg(cursor, ARCH_REGISTER_IP, &ip) < 0 || ip != step->ip);
+}
+
+/* A zero that was read from the stack is not the tables' word that there is no caller. */
+static bool has_saved_return_address(unw_cursor_t *cursor) {
+    unw_save_loc_t where;
+    return unw_get_save_loc(cursor, UNW_REG_IP, &where) == 0 && where.type == UNW_SLT_MEMORY;
+}
+
 enum step_outcome table_step(struct table_stepper *stepper, const struct frame_entry *entry,
                              uint64_t address, const struct machine *callee, struct machine *ret) {
     struct step step = {stepper, entry, callee, stepper->base + address, false, STEP_FAILED};
@@ -137,8 +160,10 @@ enum step_outcome table_step(struct table_stepper *stepper, const struct frame_e
     int result = unw_init_remote(&cursor, stepper->space, &step);
     if (result == 0)
         result = unw_step(&cursor);
-    if (result < 0)
+    if (result < 0 || has_guessed(&cursor, &step))
         return step.obstacle;
+    if (result == 0 && !has_saved_return_address(&cursor))
+        return STEP_OUTERMOST;
 
     *ret = (struct machine){.stack = callee->stack};
     for (unsigned number = 0; number < ARCH_REGISTERS; number++) {
@@ -146,5 +171,8 @@ enum step_outcome table_step(struct table_stepper *stepper, const struct frame_e
         if (unw_get_reg(&cursor, (unw_regnum_t)number, &value) == 0)
             machine_set(ret, number, value);
     }
-    return result == 0 ? STEP_OUTERMOST : STEP_DONE;
+    unw_word_t return_address = 0;
+    unw_get_reg(&cursor, UNW_REG_IP, &return_address);
+    processor_return_to(ret, return_address);
+    return STEP_DONE;
 }

@@ -99,12 +99,42 @@ static enum step_outcome guess_by_frame_pointer(const struct walker *walker, str
     return caller.flags & PLACE_UNMAPPED ? STEP_FAILED : STEP_DONE;
 }
 
+static bool guess_leaf(const struct walker *walker, struct machine *ret) {
+    return !walker->in_call && processor_leave_leaf(&walker->machine, ret) &&
+           entry_for(walker, locate_caller(walker, ret->registers[ARCH_REGISTER_IP]).place);
+}
+
 static enum step_outcome guess(const struct walker *walker, struct machine *ret) {
-    enum step_outcome outcome = guess_by_frame_pointer(walker, ret);
-    if (outcome != STEP_DONE && !walker->in_call && processor_leave_leaf(&walker->machine, ret) &&
-        entry_for(walker, locate_caller(walker, ret->registers[ARCH_REGISTER_IP]).place))
+    if (processor_suspects_leaf(&walker->machine) && guess_leaf(walker, ret))
         return STEP_DONE;
-    return outcome;
+    enum step_outcome outcome = guess_by_frame_pointer(walker, ret);
+    return outcome == STEP_DONE || guess_leaf(walker, ret) ? STEP_DONE : outcome;
+}
+
+/* After a guess the stack pointer may be too low. It equals the frame pointer if the tables then
+ * find the very frame record that the frame pointer shows. */
+static bool step_from_frame_record(struct table_stepper *stepper, const struct frame_entry *entry,
+                                   uint64_t address, struct machine callee, struct machine *ret) {
+    uint64_t frame = callee.registers[ARCH_REGISTER_FP];
+    struct machine recorded;
+    if (!machine_knows(&callee, ARCH_REGISTER_FP) || frame < callee.registers[ARCH_REGISTER_SP] ||
+        !processor_leave_frame(&callee, &recorded))
+        return false;
+    machine_set(&callee, ARCH_REGISTER_SP, frame);
+    return table_step(stepper, entry, address, &callee, ret) == STEP_DONE &&
+           ret->registers[ARCH_REGISTER_IP] == recorded.registers[ARCH_REGISTER_IP] &&
+           ret->registers[ARCH_REGISTER_FP] == recorded.registers[ARCH_REGISTER_FP];
+}
+
+static enum step_outcome step(const struct walker *walker, const struct frame_entry *entry,
+                              struct place place, struct machine *ret) {
+    if (!entry)
+        return guess(walker, ret);
+    struct table_stepper *stepper = stepper_for(walker->unwinder, place.module);
+    if (PROCESSOR_FRAME_RECORD_FLOATS && walker->guessed &&
+        step_from_frame_record(stepper, entry, place.address, walker->machine, ret))
+        return STEP_DONE;
+    return table_step(stepper, entry, place.address, &walker->machine, ret);
 }
 
 /* A stack grows one way. Only a signal, or a leaf that keeps its return address in a register,
@@ -118,11 +148,9 @@ static bool is_progress(const struct walker *walker, const struct machine *calle
 static enum step_outcome advance(struct walker *walker, struct walked_frame *frame) {
     const struct frame_entry *entry = entry_for(walker, frame->place);
     struct machine caller = {0};
-    enum step_outcome outcome =
-        entry ? table_step(stepper_for(walker->unwinder, frame->place.module), entry,
-                           frame->place.address, &walker->machine, &caller)
-              : guess(walker, &caller);
-    bool signal = entry && (entry->flags & FRAME_OF_SIGNAL);
+    bool signal = processor_leave_signal(&walker->machine, &caller);
+    enum step_outcome outcome = signal ? STEP_DONE : step(walker, entry, frame->place, &caller);
+    signal |= entry && (entry->flags & FRAME_OF_SIGNAL);
     /* The kernel, not a call, made the handler return here. */
     if (signal && walker->in_call)
         frame->place.address += PROCESSOR_CALL_BACKSTEP;
@@ -137,7 +165,7 @@ static enum step_outcome advance(struct walker *walker, struct walked_frame *fra
 
     walker->machine = caller;
     walker->in_call = !signal;
-    walker->guessed = !entry;
+    walker->guessed = !entry && !signal;
     walker->crossed_signal |= signal;
     return STEP_DONE;
 }
