@@ -43,11 +43,12 @@ bool frame_is_runtime(const struct frame *frame) {
         "libc.so",  "libc-2.",  "libpthread", "libm.so", "librt.so",     "libstdc++",  "libc++",
         "libgcc_s", "ld-linux", "ld-musl",    "[vdso]",  "libspiked.so", "libasan.so", NULL};
     static const char *const functions[] = {
-        "std::",       "__gnu_cxx::", "__gthread",   "core::",  "pthread_", "__pthread_",
-        "___pthread_", "__futex_",    "__lll_",      "__libc_", "__GI_",    "clock_nanosleep",
-        "__clock_",    "nanosleep",   "__nanosleep", NULL};
+        "std::",           "__gnu_cxx::", "__gthread", "pthread_",    "__pthread_",
+        "___pthread_",     "__futex_",    "__lll_",    "__libc_",     "__GI_",
+        "clock_nanosleep", "__clock_",    "nanosleep", "__nanosleep", NULL};
     return has_any_prefix(path_tail(frame->module), modules) ||
            has_any_prefix(frame->function, functions) ||
+           (frame->file && g_str_has_prefix(frame->file, "/rustc/")) ||
            (frame->inlined && frame->file && g_str_has_prefix(frame->file, "/usr/include/"));
 }
 

@@ -13,7 +13,7 @@ char *frame_label(const struct frame *frame);
  * telling where one function ends and the next begins. */
 char *frame_function_name(const struct frame *frame);
 
-/* Whether it belongs to the C or C++ runtime, templates and inline functions included. */
+/* Whether it belongs to the C, C++ or Rust runtime, templates and inline functions included. */
 bool frame_is_runtime(const struct frame *frame);
 
 /* Whether every stack of a main thread ends in it, so that it says nothing. */

@@ -154,6 +154,7 @@ def test_a_stop_and_its_sender(plant, capture):
 def test_a_deadlock_and_its_cycle(run):
     program = build_workload("thread_culprits.c", markers="spiked")
     process = run.start("--threshold", "200ms", "--hang-after", "400ms", "--", program, "deadlock")
+    process.send()
     process.wait_for_output('"ongoing":true')
     verdict = only(run.printed(process), "deadlock")
     assert (verdict["cause"], story(verdict)) == ("lock", [("culprit", "holds", "lock")])

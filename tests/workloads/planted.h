@@ -1,5 +1,5 @@
 /* A program that runs a few ordinary frames, then one that stalls in the way its argument names.
- * The frames carry that name. */
+ * The frames carry that name. After the first it waits for a line of input, or its end. */
 #pragma once
 
 #include <pthread.h>
@@ -49,7 +49,9 @@ static inline int run_plant(const struct plant *plants, int argc, char **argv) {
     for (; argc > 1 && plants->name; plants++) {
         if (strcmp(plants->name, argv[1]) != 0)
             continue;
-        for (int number = 1; number <= 12; number++)
+        run_planted_frame(plants, 1, false);
+        await_line();
+        for (int number = 2; number <= 12; number++)
             run_planted_frame(plants, number, number == 11);
         return 0;
     }
