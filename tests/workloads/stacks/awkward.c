@@ -3,7 +3,9 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include "spiked.h"
 #include "workload.h"
@@ -13,9 +15,9 @@
 #define NESTING 500
 
 NOINLINE static void stall(void) {
-/* libc keeps no frame pointers. */
-#ifdef STALL_BY_SPINNING
-    spin_ms(STALL_MS);
+/* libc keeps no frame pointers, but syscall() leaves ours alone. */
+#ifdef STALL_BY_SYSCALL
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = STALL_MS * 1000000L}, NULL);
 #else
     sleep_ms(STALL_MS);
 #endif
