@@ -1,6 +1,7 @@
 """Taking turns, and printing what came of it."""
 
 import collections
+import math
 import statistics
 
 from .tools import TOOLS, NoTool
@@ -32,6 +33,11 @@ def added(by_tool, tool):
 
 def percent_changed(by_tool, tool):
     return [100 * (value / base - 1) for value, base in zip(by_tool[tool], by_tool[NoTool])]
+
+
+def ratio(part, whole):
+    """Infinite where noise has hidden the whole, so that no target counts as met."""
+    return part / whole if whole > 0 else math.inf
 
 
 def print_figure(label, text):

@@ -12,10 +12,11 @@
 #include <unistd.h>
 
 #include "median.h"
+#include "work.h"
 
 #define SECOND_NS 1000000000U
 #define WAKE_PERIOD_NS (SECOND_NS / 2)
-#define STEPS_PER_SECOND 100000000U
+#define WORK_NS_PER_SECOND (SECOND_NS / 8)
 #define STALL_MS 300
 #define FRAMES_KEPT 65536
 
@@ -50,20 +51,17 @@ static void start_thread(void *(*body)(void *), uintptr_t argument) {
     }
 }
 
-NOINLINE static void render(unsigned steps, bool stall) {
+NOINLINE static void render(uint64_t work_ns, bool stall) {
     if (stall)
         sleep_ms(STALL_MS);
-    for (uint64_t state = 1; steps > 0; steps--) {
-        state = state * state + 1;
-        __asm__ volatile("" : "+r"(state));
-    }
+    work_for_ns(work_ns);
 }
 
-static uint64_t timed_frame(unsigned steps) {
+static uint64_t timed_frame(uint64_t work_ns) {
     bool stall = atomic_exchange(&wants_stall, false);
     uint64_t begin_ns = now_ns();
     spiked_frame_begin("studio.render");
-    render(steps, stall);
+    render(work_ns, stall);
     spiked_frame_end("studio.render");
     uint64_t end_ns = now_ns();
     if (stall)
@@ -81,9 +79,9 @@ int main(int argc, char **argv) {
 
     static uint64_t durations_ns[FRAMES_KEPT];
     size_t frames = 0;
-    for (uint64_t period_ns = SECOND_NS / rate;;) {
-        sleep_until_ns((now_ns() / period_ns + 1) * period_ns);
-        durations_ns[frames++ % FRAMES_KEPT] = timed_frame(STEPS_PER_SECOND / rate);
+    for (uint64_t due_ns = now_ns();; due_ns += SECOND_NS / rate) {
+        sleep_until_ns(due_ns);
+        durations_ns[frames++ % FRAMES_KEPT] = timed_frame(WORK_NS_PER_SECOND / rate);
         if (atomic_exchange(&wants_median, false)) {
             frames = frames < FRAMES_KEPT ? frames : FRAMES_KEPT;
             dprintf(STDOUT_FILENO, "median %" PRIu64 "\n", median_of(durations_ns, frames));

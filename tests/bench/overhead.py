@@ -10,7 +10,7 @@ from statistics import median
 
 from harness import BUILD, COLLECTOR, build_workload, need_tool
 
-from .figures import MIB, added, interleave, percent_changed
+from .figures import MIB, added, interleave, percent_changed, ratio
 from .figures import print_beside, print_figure, print_target, spread
 from .tools import TOOLS, NoTool, Perf, Spiked, answer, cpu_ns
 
@@ -79,7 +79,7 @@ def cpu(settings):
     shares = {}
     for name, title in ("processes", "CPU of the processes alone"), ("whole", "CPU in all"):
         print_cpu(title, figures[name])
-        shares[name] = median(added(figures[name], Spiked)) / median(added(figures[name], Perf))
+        shares[name] = ratio(*(median(added(figures[name], tool)) for tool in (Spiked, Perf)))
         print_figure("  what spiked adds, over what perf adds", f"{shares[name]:.2f}")
     print_figure("CPU of the daemon itself, % of a core", spread(figures["own"][Spiked]))
     print_figure("memory of spiked, MiB", spread(figures["memory"][Spiked], 1))
@@ -104,7 +104,8 @@ def scale(settings):
         if base is None:
             base = cost
             continue
-        print_target(f"{cost / base:.1f} times the cost, at most {factor}", cost <= base * factor)
+        times = ratio(cost, base)
+        print_target(f"at most {factor} times the cost; it is {times:.1f}", times <= factor)
         print_target("memory within 64 MiB", max(figures["memory"][Spiked]) <= MEMORY_LIMIT_MIB)
 
 

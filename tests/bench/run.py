@@ -27,7 +27,7 @@ ROWS = {
         recording.finalize,
     )
 }
-PROGRAMS = ["perf", "redis-server", "redis-benchmark", "zstd", "ld.lld", "g++"]
+PROGRAMS = ["perf", "redis-server", "redis-benchmark", "zstd", "ld.lld", "g++", "time"]
 
 
 def rows(text):

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import tempfile
 import time
 from pathlib import Path
@@ -105,9 +106,8 @@ class Perf(NoTool):
         self.own_pids = [self.program.pid]
 
     def history_seconds(self):
-        """Ends the program. The time from the oldest to the newest sample of its main thread."""
-        self.program.close_input()
-        self.program.wait()
+        """Ends the recording. The time from the oldest to the newest sample of the main thread."""
+        self.program.stop(signal.SIGINT)
         script = [
             "perf",
             "script",
