@@ -9,7 +9,7 @@ import pytest
 
 from .paths import SHARED_BUILD
 
-CAPTURE_SOURCES = ("bpf",)
+CAPTURE_SOURCES = ("bpf", "perf", "proc")
 
 CAP_SYS_ADMIN = 21
 
@@ -35,14 +35,28 @@ def has_capability(number):
     return bool(int(effective[1], 16) >> number & 1)
 
 
-def need_capture(source):
+def perf_paranoia():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def capture_obstacle(source):
+    """Why this user cannot use the source, or None."""
     privileged = has_capability(CAP_SYS_ADMIN)
-    if source == "bpf":
-        need(privileged, "bpf capture needs root")
-        need(Path("/sys/kernel/btf/vmlinux").exists(), "bpf capture needs a kernel with BTF")
-    elif source == "perf":
-        paranoia = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-        need(privileged or paranoia <= 2, "perf capture needs perf_event_paranoid of 2 or less")
+    if source == "bpf" and not privileged:
+        return "bpf capture needs root"
+    if source == "bpf" and not Path("/sys/kernel/btf/vmlinux").exists():
+        return "bpf capture needs a kernel with BTF"
+    if source == "perf" and not privileged and perf_paranoia() > 2:
+        return "perf capture needs perf_event_paranoid of 2 or less"
+    return None
+
+
+def need_capture(source):
+    need(not capture_obstacle(source), capture_obstacle(source))
+
+
+# For a scenario that holds for every source alike, and so runs once.
+BEST_CAPTURE = next(source for source in CAPTURE_SOURCES if not capture_obstacle(source))
 
 
 def itt_prefix():

@@ -2,9 +2,11 @@
 
 import pytest
 
+from harness import need
 from harness.binaries import Chains
 
 
 @pytest.fixture
-def chains(daemon, processes):
+def chains(daemon, processes, capture):
+    need(capture == "bpf", "the blocked trigger needs eBPF, and so root")
     return Chains(daemon, processes)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness import only
+from harness.needs import BEST_CAPTURE
 from harness.obedient import obedient_program, order
 
 # Pids stay below this.
@@ -80,7 +81,7 @@ def test_socket_of_something_else(spikectl, tmp_path, answer):
     assert "cannot reach the daemon" in process.stderr
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 def test_damaged_snapshot_is_refused_and_the_others_stay_readable(run, spikectl):
     process = run.start("--threshold", "100ms", "--", obedient_program())
     order(process, "sleep 300 1 damaged")

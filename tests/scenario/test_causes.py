@@ -150,7 +150,6 @@ def test_a_stop_and_its_sender(plant, capture):
     assert senders == ([("culprit", "stopped")] if capture == "bpf" else [])
 
 
-@with_bpf
 def test_a_deadlock_and_its_cycle(run):
     program = build_workload("thread_culprits.c", markers="spiked")
     process = run.start("--threshold", "200ms", "--hang-after", "400ms", "--", program, "deadlock")

@@ -8,9 +8,10 @@ import time
 import pytest
 
 from harness import build_workload, functions, named, need, only, wait_until
+from harness.needs import BEST_CAPTURE, CAPTURE_SOURCES
 from harness.obedient import order, start_obedient
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 THRESHOLD = ["--threshold", "250ms"]
 
@@ -53,7 +54,8 @@ def ring_bytes_for(start_daemon, program, *options):
     return used
 
 
-def test_filters_act_as_data_is_collected(start_daemon, processes):
+def test_filters_act_as_data_is_collected(start_daemon, processes, capture):
+    need(capture != "proc", "needs CPU samples, and so perf events")
     cpus = sorted(os.sched_getaffinity(0))
     need(len(cpus) > 1, "needs two CPUs")
     program = start_obedient(processes)
@@ -79,6 +81,7 @@ def test_storm_of_slow_frames_is_counted_beyond_the_burst(start_daemon, processe
     assert len(daemon.wait_for_verdicts(10)) == 10
 
 
+@pytest.mark.captures("bpf")
 def test_stopped_daemon_loses_no_spike_and_the_kernel_arms_itself(daemon, processes):
     program = start_obedient(processes)
     daemon.watch("w", "--pid", program.pid, *THRESHOLD)
@@ -92,6 +95,7 @@ def test_stopped_daemon_loses_no_spike_and_the_kernel_arms_itself(daemon, proces
     assert "hold_lock" in functions(holder)
 
 
+@pytest.mark.captures("bpf")
 def test_losses_are_counted_and_the_verdict_says_so(start_daemon, processes, tmp_path, spikectl):
     daemon = daemon_with(start_daemon, tmp_path, "MemoryMax=24M")
     program = start_obedient(processes)
@@ -119,11 +123,11 @@ def attachments(pid):
     return [target for target in targets if "bpf" in target or "perf_event" in target]
 
 
-def test_nothing_is_attached_without_a_watch(daemon, processes):
+def test_nothing_is_attached_without_a_watch(daemon, processes, capture):
     program = start_obedient(processes)
     assert attachments(daemon.pid) == []
     daemon.watch("w", "--pid", program.pid)
-    assert attachments(daemon.pid)
+    assert attachments(daemon.pid) or capture == "proc"
     daemon.ctl("unwatch", "w")
     wait_until(lambda: daemon.status()["capture"] is None)
     assert attachments(daemon.pid) == []
@@ -146,6 +150,7 @@ def test_starved_daemon_never_makes_the_target_wait_for_its_memory_lock(daemon, 
     wait_until(lambda: daemon.watch_status("w")["spikes"] == 6)
 
 
+@pytest.mark.captures(*CAPTURE_SOURCES)
 def test_hang_that_predates_the_watch_is_explained(daemon, processes):
     program = start_obedient(processes)
     program.send("lock 3600000")
@@ -157,6 +162,7 @@ def test_hang_that_predates_the_watch_is_explained(daemon, processes):
     assert "hold_lock" in functions(verdict["chain"][0])
 
 
+@pytest.mark.captures(*CAPTURE_SOURCES)
 def test_parked_threads_need_no_descriptors_and_are_hidden(start_daemon, processes, spikectl):
     daemon = start_daemon(
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024,) * 2)

@@ -7,9 +7,10 @@ import signal
 import pytest
 
 from harness import REPOSITORY, SPIKED, wait_until
+from harness.needs import BEST_CAPTURE
 from harness.operations import Staller, start_configured
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 SHIPPED = REPOSITORY / "conf"
 

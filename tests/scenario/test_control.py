@@ -9,9 +9,10 @@ import termios
 import pytest
 
 from harness import MS, only, wait_until
+from harness.needs import BEST_CAPTURE, CAPTURE_SOURCES
 from harness.obedient import order, start_obedient
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 ABSENT = f"absent-{os.getpid()}"
 
@@ -58,6 +59,7 @@ def test_status_tells_each_kind_of_blindness(daemon, processes):
     wait_until(lambda: "its process has exited" in daemon.ctl("status").stdout)
 
 
+@pytest.mark.captures(*CAPTURE_SOURCES)
 def test_pause_and_resume(daemon, program):
     daemon.ctl("pause", "w")
     assert daemon.watch_status("w")["state"] == "paused"
@@ -68,6 +70,7 @@ def test_pause_and_resume(daemon, program):
     assert only(daemon.verdicts())["name"] == "seen"
 
 
+@pytest.mark.captures(*CAPTURE_SOURCES)
 def test_dump_returns_once_the_snapshot_is_stored(daemon, program):
     identifier = daemon.ctl("dump", "w").stdout.strip()
     assert (daemon.store / identifier / "window").exists()

@@ -18,8 +18,9 @@ from harness.binaries import (
     split_off_debug_data,
     tool,
 )
+from harness.needs import BEST_CAPTURE
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 # Otherwise GCC writes an empty range at offset 0, which ends its list for any reader.
 DWARF_4 = ["-gdwarf-4", "-ffunction-sections"]

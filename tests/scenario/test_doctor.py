@@ -5,9 +5,10 @@ import json
 import pytest
 
 from harness import build_workload
+from harness.needs import BEST_CAPTURE
 from harness.operations import Staller
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 
 def findings(daemon, *options):
@@ -20,6 +21,7 @@ def texts(found, check, level):
     return " ".join(f["finding"] for f in found if (f["check"], f["level"]) == (check, level))
 
 
+@pytest.mark.captures("bpf")
 def test_a_healthy_host_and_program_pass(daemon, processes, tmp_path):
     staller = Staller(processes)
     found = findings(daemon, "--pid", staller.pid)
@@ -36,6 +38,7 @@ def test_a_healthy_host_and_program_pass(daemon, processes, tmp_path):
     assert any("obedient" in module["path"] and module["build_id"] for module in report["modules"])
 
 
+@pytest.mark.captures("bpf")
 def test_a_bare_program_gets_a_remedy_for_each_lack(daemon, processes, tmp_path):
     program = tmp_path / "bare"
     sections = ["--remove-section=.eh_frame", "--remove-section=.eh_frame_hdr"]

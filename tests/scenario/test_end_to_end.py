@@ -6,6 +6,7 @@ from datetime import datetime, timezone
 import pytest
 
 from harness import COLLECTOR, MS, WORKLOADS, build_workload, functions, only, wait_until
+from harness.needs import BEST_CAPTURE
 
 THRESHOLD = ["--threshold", "100ms"]
 STALLS = [
@@ -77,7 +78,7 @@ def test_separately_started_daemon_reports_the_same(daemon, processes, capture):
     assert {(v["watch"], v["pid"], v["tid"]) for v in verdicts} == {("studio", host.pid, host.pid)}
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 def test_verdict_comes_while_the_host_runs_and_tells_the_time_of_day(run):
     process = run.start(*THRESHOLD, "--", *studio("spiked"), 100_000, 10)
     before = datetime.now(timezone.utc)

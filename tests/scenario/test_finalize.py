@@ -17,8 +17,9 @@ from harness.binaries import (
     chain_program,
     split_off_debug_data,
 )
+from harness.needs import BEST_CAPTURE
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 FORMAT_1 = REPOSITORY / "tests/fixtures/format-1"
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import REPOSITORY, SPIKECTL, SPIKED, need_tool
+from harness.needs import BEST_CAPTURE
 from harness.operations import Staller, fetch, free_port, start_configured
 
 MANUALS = REPOSITORY / "docs" / "man"
@@ -57,7 +58,7 @@ def test_each_daemon_key_is_in_the_page_and_the_shipped_file():
     assert keys == set(re.findall(r"(?m)^#(\w+)=", shipped))
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 def test_the_reference_has_each_metric_and_status_field(start_daemon, processes, tmp_path):
     port, staller = free_port(), Staller(processes)
     text = f"[Daemon]\nMetrics={port}\n" + staller.section()

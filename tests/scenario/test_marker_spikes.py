@@ -3,10 +3,11 @@
 import pytest
 
 from harness import MS, functions, only, wait_until
+from harness.needs import BEST_CAPTURE, CAPTURE_SOURCES
 from harness.scripts import Script, script_plugin, script_program
 
 # Every capture source reads markers in the same way.
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 FIXED = ("--threshold", "200ms")
 
@@ -62,6 +63,7 @@ def test_a_stall_in_a_pause_is_no_spike(spikes, api, stop, restart):
     assert (verdict["name"], verdict["cause"]) == ("seen", "sleep")
 
 
+@pytest.mark.captures(*CAPTURE_SOURCES)
 def test_a_program_that_resumes_only_for_its_frames(spikes):
     quick = "repeat 20 resume;begin a;end a;pause;sleep 10"
     scripts = [quick, f"resume;{stall('a')};pause", quick]
@@ -100,6 +102,7 @@ def test_a_frame_ended_on_another_thread_is_the_first_threads_spike(spikes):
     assert "planted_stall" in functions(verdict)
 
 
+@pytest.mark.captures(*CAPTURE_SOURCES)
 def test_parent_and_child_each_have_their_spikes(spikes):
     parent, child = spikes("itt", stall("parent"), "fork", stall("child"))
     assert (parent["name"], child["name"]) == ("parent", "child")
@@ -120,6 +123,7 @@ def await_markers(daemon):
     wait_until(lambda: daemon.watch_status("host")["marker_processes"], "the markers")
 
 
+@pytest.mark.captures(*CAPTURE_SOURCES)
 def test_a_plugin_loaded_later_needs_no_variable(processes, daemon):
     host = Script(processes, None)
     watch(daemon, host)
@@ -127,6 +131,7 @@ def test_a_plugin_loaded_later_needs_no_variable(processes, daemon):
     assert "planted_stall" in functions(only(daemon.wait_for_verdicts()))
 
 
+@pytest.mark.captures("bpf")
 def test_markers_are_found_in_a_host_that_closed_every_descriptor(processes, daemon):
     host = Script(processes, "spiked", "close-all")
     watch(daemon, host)

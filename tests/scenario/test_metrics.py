@@ -7,9 +7,10 @@ import urllib.error
 import pytest
 
 from harness import REPOSITORY, need_tool, wait_until
+from harness.needs import BEST_CAPTURE
 from harness.operations import Staller, fetch, free_port, start_configured
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 RULES = REPOSITORY / "conf" / "alerts.yml"
 AWKWARD_NAME = 'a"b\\c\x1b}'

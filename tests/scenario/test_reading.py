@@ -10,10 +10,11 @@ import subprocess
 import pytest
 
 from harness import SPIKECTL, WORKLOADS, build_workload, only
+from harness.needs import BEST_CAPTURE
 from harness.obedient import obedient_program, order
 from harness.priority import favoured
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 HOSTILE = b') R (\n"\xff\x1b[2J\xe2\x82'
 
@@ -59,6 +60,7 @@ def test_hostile_thread_names_stay_text(record, spikectl, store, source, stall):
     assert r"\x1b[2J" in spikectl("show", "--store", store).stdout
 
 
+@pytest.mark.captures("bpf")
 def test_tables_colour_and_paging(record, spikectl, store):
     record("thread_culprits.c", "holder_computes")
 
@@ -79,6 +81,7 @@ def test_tables_colour_and_paging(record, spikectl, store):
     assert "paged:" not in on_a_terminal(*show, "--no-pager", PAGER="sed s/^/paged:/")
 
 
+@pytest.mark.captures("bpf")
 def test_the_guilty_line_is_found_where_the_sources_are_now(record, spikectl, store):
     record("own_stalls.c", "compute", flags=[f"-fdebug-prefix-map={WORKLOADS}=/build/job-7/src"])
     show = ["show", "--store", store]

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from harness import BUILD
+from harness.needs import BEST_CAPTURE
 
 STAND_IN = """#!/bin/sh
 while [ "$1" != -- ]; do printf '%s ' "$1"; shift; done >&2
@@ -49,13 +50,13 @@ def test_words_stay_text_in_the_remote_shell(spikectl, tmp_path):
     assert not (tmp_path / "made").exists()
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 def test_controls_a_daemon_and_passes_its_errors_on(spikectl, daemon):
     remote = ["--host", "studio", "--socket", daemon.socket]
     assert spikectl.json("status", *remote)["pid"] == daemon.pid
     assert "nobody" in spikectl.error(*remote, "pause", "nobody")
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 def test_option_of_the_command_is_not_ours(run):
     assert run("--", "echo", "--host", "studio").stdout == "--host studio\n"

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 from harness import COLLECTOR, SPIKECTL, SPIKED, named, only, wait_until
+from harness.needs import BEST_CAPTURE
 from harness.obedient import obedient_program, order, start_obedient
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 THRESHOLD = ["--threshold", "100ms"]
 

@@ -7,6 +7,7 @@ import uuid
 import pytest
 
 from harness import SPIKECTL, build_workload, functions, named, need_root, only, wait_until
+from harness.needs import BEST_CAPTURE
 from harness.obedient import order
 
 THRESHOLD = ["--threshold", "250ms"]
@@ -34,7 +35,7 @@ def await_markers(daemon, count, name="w"):
     wait_until(lambda: counts() == (count, count), f"{count} watched processes")
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 @pytest.mark.parametrize("option", ["--exe", "--comm"])
 def test_finds_running_processes_and_follows_an_upgrade(daemon, processes, executable, option):
     old = start(processes, executable)
@@ -54,7 +55,7 @@ def test_finds_running_processes_and_follows_an_upgrade(daemon, processes, execu
     assert all("do_sleep" in functions(verdict) for verdict in verdicts)
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 def test_watches_share_a_process_and_keep_their_own_thresholds(daemon, processes, executable):
     program = start(processes, executable)
     daemon.watch("eager", "--pid", program.pid, *THRESHOLD)
@@ -66,7 +67,7 @@ def test_watches_share_a_process_and_keep_their_own_thresholds(daemon, processes
     assert only(daemon.watch_status("patient")["series"])["count"] == 1
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 @pytest.mark.parametrize("options, count", [([], 2), (["--no-follow-children"], 1)])
 def test_children_that_predate_the_watch(daemon, processes, executable, options, count):
     shell = start(processes, "sh", "-c", f"{executable}; true")
@@ -79,7 +80,7 @@ def test_no_follow_children_leaves_new_children_alone(run, executable):
     assert run("--no-follow-children", *THRESHOLD, "--", "sh", "-c", script).verdicts == []
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 def test_target_in_its_own_namespaces(daemon, processes, executable, tmp_path):
     need_root("to make namespaces")
     hidden = tmp_path / "hidden"
@@ -100,7 +101,7 @@ def test_target_in_its_own_namespaces(daemon, processes, executable, tmp_path):
     assert verdict["chain"][0]["thread"] == "holder"
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 def test_daemon_in_a_namespace_too(processes, spikectl, store, executable, capture):
     need_root("to make namespaces")
     script = f"echo lock 300 | unshare --pid --fork {executable}"
@@ -154,14 +155,14 @@ def test_reused_pid_is_not_its_predecessor(processes, spikectl, store, executabl
     assert spikectl.verdicts(store) == []
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 def test_thread_id_is_refused_with_the_remedy(daemon, processes):
     program = start(processes, build_workload("crew.c", markers="spiked"))
     tid = max(map(int, set(os.listdir(f"/proc/{program.pid}/task")) - {str(program.pid)}))
     assert f"--pid {program.pid} --thread {tid}" in daemon.error("watch", "w", "--pid", tid)
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 def test_cgroup_narrows_other_selectors(daemon, processes, executable):
     program = start(processes, executable)
     with open(f"/proc/{program.pid}/cgroup") as cgroups:

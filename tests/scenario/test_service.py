@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from harness import SANITIZED, SPIKED, need_root, wait_until
+from harness.needs import BEST_CAPTURE
 from harness.operations import Staller, context_switches
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 NOBODY = 65534
 

@@ -16,8 +16,9 @@ from harness.binaries import (
     symbol_range,
     tool,
 )
+from harness.needs import BEST_CAPTURE
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 THRESHOLD = ["--threshold", "200ms"]
 NO_UNWIND_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
@@ -34,6 +35,7 @@ def in_order(verdict, *names):
     return all(name in remaining for name in names)
 
 
+@pytest.mark.captures("bpf")
 def test_awkward_places_unwind_to_the_threads_entry(run, spikectl):
     asleep, vdso, handler, nested = awkward(run, "asleep", "vdso", "handler", "nested")
     for verdict in asleep, handler, nested:
@@ -66,6 +68,7 @@ def test_a_stack_that_cannot_be_followed_is_marked_as_cut(run, spikectl):
     assert larger["stack_complete"] and "thread_entry" in functions(larger)
 
 
+@pytest.mark.captures("bpf")
 def test_frame_pointers_reach_past_any_copy_limit(run):
     flags = ["-fno-omit-frame-pointer", "-DSTALL_BY_SYSCALL"]
     (verdict,) = awkward(run, "huge-locals", options=["--stacks", "fp"], flags=flags)
@@ -123,6 +126,7 @@ def test_a_function_without_a_name_is_module_plus_offset(chains, tmp_path):
 
 
 @pytest.mark.parametrize("fate", ["deleted", "replaced", "succeeded"])
+@pytest.mark.captures("bpf")
 def test_names_come_from_the_build_that_was_mapped(run, tmp_path, fate):
     plugin = chain_library(tmp_path / "plugin.so")
     other = chain_library(tmp_path / "other.so", "-Dchain_inner=impostor")
@@ -141,6 +145,7 @@ def test_names_come_from_the_build_that_was_mapped(run, tmp_path, fate):
     assert str(plugin) in [frame["module"] for frame in verdict["stack"]]
 
 
+@pytest.mark.captures("bpf")
 def test_generated_code_and_bare_assembly_keep_their_callers(run):
     process = run.start(*THRESHOLD, "--", build_workload("stacks/generated.c", markers="itt"))
     wait_until(lambda: len(run.printed(process)) >= 4, "four verdicts")
@@ -164,6 +169,7 @@ def test_generated_code_and_bare_assembly_keep_their_callers(run):
 
 @pytest.mark.parametrize("stitching", [True, False])
 @pytest.mark.parametrize("runtime", ["tbb", "openmp"])
+@pytest.mark.captures("bpf")
 def test_a_worker_continues_into_the_code_that_started_it(run, runtime, stitching):
     flags, compiler = {"tbb": (["-ltbb"], "g++"), "openmp": (["-fopenmp"], "clang++")}[runtime]
     program = build_workload(
