@@ -300,7 +300,7 @@ static void look_at(struct poller *poller, struct followed *followed, enum rank 
         .keeps_short_waits = rank > RANK_FOCUS && poller->settings.detail == DETAIL_FULL,
     };
     struct task_stat stat;
-    struct glance glance;
+    struct glance glance = {0};
     bool exists = task_reread_counters(trail->id, &followed->counters_fd, &look.counters);
     if (exists && !trail_is_unmoved(trail, &look.counters) && task_read_stat(trail->id, &stat)) {
         exists = !task_has_ended(&stat);
