@@ -40,6 +40,8 @@ static void add_stack_caveats(struct verdict *verdict) {
     } else if (finding->state == STATE_RUNNING && !finding->evidence) {
         add(verdict, "There is no stack because no CPU sample was taken; the time may also have "
                      "been spent in the kernel.");
+    } else if (finding->state == STATE_RUNNING) {
+        add(verdict, "There is no stack because this capture source could not see where it ran.");
     } else if (finding->waits > 1 && finding->ns / finding->waits < LONG_WAIT_NS) {
         add(verdict, "There is no stack because waits under 1 ms carry none.");
     }

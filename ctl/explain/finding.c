@@ -179,6 +179,12 @@ struct finding finding_of_cause(const struct history *history, const struct prof
     finding.state = share->state;
     finding.stack = share->stack;
     finding.common_depth = share->stack ? common_depth_of(share->stack, candidates) : 0;
+    /* Some sources have stacks only for the runs between the preemptions. */
+    if (!share->stack && cause == CAUSE_PREEMPTED) {
+        g_autoptr(GArray) runs = candidates_for(profile, usual, CAUSE_COMPUTE);
+        finding.stack = runs->len > 0 ? heaviest_path(runs)->stack : NULL;
+        finding.common_depth = finding.stack ? common_depth_of(finding.stack, runs) : 0;
+    }
     finding.segment = share->longest;
     finding.evidence = share->longest->evidence;
     if (finding.evidence && !cause_is_external(cause) && cause != CAUSE_COMPUTE)

@@ -107,6 +107,15 @@ static void sign(struct verdict *verdict) {
     g_strlcpy(verdict->signature, g_checksum_get_string(checksum), SIGNATURE_SIZE);
 }
 
+/* Polling cannot date a wait that began before the watch, but it sees where the thread hangs. */
+static void explain_old_hang(struct verdict *verdict) {
+    const struct timeline *slow = verdict->history->slow;
+    const struct segment *only = slow->segments->len == 1 ? segment_at(slow->segments, 0) : NULL;
+    if (verdict->snapshot->info->ongoing && !verdict->finding.segment && only &&
+        segment_is_ongoing(only))
+        verdict->finding = finding_of_cause(verdict->history, verdict->profile, NULL, only->cause);
+}
+
 struct verdict *verdict_new(const struct snapshot *snapshot) {
     struct verdict *verdict = g_new0(struct verdict, 1);
     verdict->snapshot = snapshot;
@@ -121,6 +130,7 @@ struct verdict *verdict_new(const struct snapshot *snapshot) {
         verdict->finding = finding_of_deadlock(verdict);
     } else {
         verdict->finding = finding_of_excess(verdict->history, verdict->profile, verdict->usual);
+        explain_old_hang(verdict);
         /* In a dump nothing is known to be late, so nobody is to blame. */
         struct interval late =
             snapshot->info->trigger == TRIGGER_DUMP ? (struct interval){0} : verdict->when;

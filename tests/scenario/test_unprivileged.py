@@ -9,7 +9,7 @@ from harness import MS, build_workload, functions, need, need_root, only, saniti
 from harness.needs import perf_paranoia
 from harness.obedient import obedient_program, order, start_obedient
 from harness.ordinary import OrdinaryUser
-from harness.priority import favour_children
+from harness.priority import favour_children, favoured
 
 THRESHOLD = ["--threshold", "100ms"]
 OLD_LOCKED_MEMORY_LIMIT = 64 << 10
@@ -26,6 +26,11 @@ def user(processes):
 
 def need_perf():
     need(perf_paranoia() <= 2, "needs perf_event_paranoid of 2 or less")
+
+
+def was_preempted(verdict):
+    """A busy machine adds a cause of its own."""
+    return verdict["time"]["runnable_ns"] > verdict["duration_ns"] // 3
 
 
 def forbidding(user, call):
@@ -49,8 +54,7 @@ def three_stalls(user, *wrapper):
     assert lock["cause"] == "lock"
     assert {"plugin_lock", "plugin_render", "main"} <= set(functions(lock))
     assert [link["thread"] for link in lock["chain"]] == ["holder"]
-    was_preempted = compute["time"]["runnable_ns"] > compute["duration_ns"] // 3
-    assert compute["cause"] == "compute" or was_preempted
+    assert compute["cause"] == "compute" or was_preempted(compute)
     return process, compute
 
 
@@ -130,8 +134,7 @@ def test_first_frame_of_a_short_lived_grandchild(run):
 def test_many_short_waits_add_up(run):
     program = build_workload("unprivileged_stalls.c", markers="spiked")
     verdict = only(run(*THRESHOLD, "--", program, "naps").verdicts, "naps")
-    was_preempted = verdict["time"]["runnable_ns"] > verdict["duration_ns"] // 3
-    assert verdict["cause"] == "sleep" and "take_naps" in functions(verdict) or was_preempted
+    assert verdict["cause"] == "sleep" and "take_naps" in functions(verdict) or was_preempted(verdict)
 
 
 @pytest.mark.captures("perf", "proc")
@@ -151,3 +154,20 @@ def test_the_late_one_among_hundreds_of_marked_threads(run):
     assert (verdict["cause"], verdict["thread"]) == ("sleep", "straggler")
     assert verdict["time"]["blocked_ns"] > 300 * MS
     assert "straggle" in functions(verdict)
+
+
+@pytest.mark.captures("perf")
+def test_samples_may_walk_frame_pointers(run):
+    program = build_workload("obedient.c", markers="spiked", flags=["-fno-omit-frame-pointer"])
+    process = run.start(*THRESHOLD, "--stacks", "fp", "--", program)
+    order(process, "spin 600")
+    verdict = only(wait_until(lambda: run.printed(process)), "spin")
+    assert {"do_spin", "obey", "main"} <= set(functions(verdict))
+    assert verdict["stack"][-1]["guessed"]
+
+
+@pytest.mark.captures("perf", "proc")
+def test_time_in_the_kernel_is_not_called_a_computation(run):
+    program = build_workload("own_stalls.c", markers="spiked")
+    verdict = only(run(*THRESHOLD, "--", program, "kernel", preexec_fn=favoured).verdicts, "kernel")
+    assert verdict["cause"] == "kernel" or was_preempted(verdict)

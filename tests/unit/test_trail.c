@@ -79,6 +79,18 @@ static void a_polled_wait_claims_no_time_that_another_may_have_taken(void **stat
     assert_wait(nth_wait(*state, 0), SLEEP_CALL, 1100, 1160);
 }
 
+static void short_waits_in_one_place_are_sampled(void **state) {
+    look(*state, (struct moment){1000, 0, 0, 1, SLEEP_CALL});
+    look(*state, (struct moment){1004, 1, 0, 4, SLEEP_CALL});
+    look(*state, (struct moment){1008, 2, 0, 7, 0});
+    look(*state, (struct moment){1012, 3, 0, 10, 0});
+    look(*state, (struct moment){1200, 4, 0, 99, 0});
+    assert_wait(nth_wait(*state, 0), SLEEP_CALL, 1000, 1000);
+    assert_wait(nth_wait(*state, 1), SLEEP_CALL, 1004, 1007);
+    assert_wait(nth_wait(*state, 2), SLEEP_CALL, 1008, 1011);
+    assert_null(nth_wait(*state, 3));
+}
+
 static void switches_give_the_ends_and_the_counters_the_wake_up(void **state) {
     trail_break_switches(*state, true);
     look(*state, (struct moment){1000, 0, 0, 1, 0});
@@ -134,6 +146,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TRAIL_TEST(a_polled_wait_begins_where_the_run_ended),
         TRAIL_TEST(a_polled_wait_claims_no_time_that_another_may_have_taken),
+        TRAIL_TEST(short_waits_in_one_place_are_sampled),
         TRAIL_TEST(switches_give_the_ends_and_the_counters_the_wake_up),
         TRAIL_TEST(a_wait_that_no_look_saw_has_no_cause),
         TRAIL_TEST(a_lock_that_changed_hands_has_no_owner),

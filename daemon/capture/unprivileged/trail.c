@@ -44,7 +44,8 @@ bool trail_is_unmoved(const struct trail *trail, const struct task_counters *cou
 
 static void forget_sighting(struct trail *trail) {
     trail->is_sighted = false;
-    g_clear_pointer(&trail->sighting.memory.stack, g_free);
+    g_free(trail->sighting.memory.stack);
+    trail->sighting.memory = (struct wait_memory){0};
 }
 
 static struct record_wait *write_sighting(struct trail *trail, uint64_t end_ns) {
@@ -126,6 +127,14 @@ static void end_polled_wait(struct trail *trail, uint64_t latest_ns) {
     forget_sighting(trail);
 }
 
+/* The wait that was seen stands for those since the last look. */
+static void write_sampled_waits(struct trail *trail, uint64_t blocked_ns) {
+    struct record_wait *wait = write_sighting(trail, trail->looked_ns + blocked_ns);
+    if (!trail->is_sighted)
+        wait->off_ns = trail->looked_ns;
+    forget_sighting(trail);
+}
+
 static void begin_sighting(struct trail *trail, const struct glance *glance, uint64_t off_ns) {
     struct sighting *last = &trail->sighting;
     trail->place_repeats = last->glance.time_ns + REPEAT_NS > glance->time_ns &&
@@ -139,19 +148,14 @@ static void follow_waits(struct trail *trail, const struct look *look, uint64_t 
         trail->sighting.seen_ns = look->time_ns;
         return;
     }
-    /* With switches, the one that ends the wait is only moments behind the counters. */
-    if (trail->is_sighted && (!trail->sees_switches || look->glance))
-        end_polled_wait(trail, minus_or_zero(look->time_ns, busy_ns));
-
     bool has_slept_once = trail->looked_ns && look->counters.turns == trail->counters.turns;
     uint64_t blocked_ns =
         trail->looked_ns ? minus_or_zero(look->time_ns - trail->looked_ns, busy_ns) : 0;
-    const struct glance *place = repeated_place(trail, look->time_ns);
-    if (place && blocked_ns && !has_slept_once && !trail->sees_switches) {
-        struct record_wait *wait =
-            outbox_add_wait(trail->outbox, trail->id, trail->looked_ns + blocked_ns, place, NULL);
-        wait->off_ns = trail->looked_ns;
-        wait->flags = WAIT_POLLED;
+    if (repeated_place(trail, look->time_ns) && !has_slept_once && !trail->sees_switches) {
+        write_sampled_waits(trail, blocked_ns);
+    } else if (trail->is_sighted && (!trail->sees_switches || look->glance)) {
+        /* With switches, the one that ends the wait is only moments behind the counters. */
+        end_polled_wait(trail, minus_or_zero(look->time_ns, busy_ns));
     }
     if (look->glance)
         begin_sighting(trail, look->glance, look->time_ns - (has_slept_once ? blocked_ns : 0));
