@@ -1,8 +1,10 @@
 """The fixtures that every suite shares, and the closing line."""
 
 import collections
+import fcntl
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -47,7 +49,25 @@ def pytest_runtest_makereport(item, call):
         report.sections.append(("Processes", item.funcargs["processes"].transcript()))
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    """Workers run tests side by side, except those marked `alone`."""
+    if not hasattr(item.config, "workerinput"):
+        yield
+        return
+    run_folder = Path(item.config.getoption("basetemp")).parent
+    with open(run_folder / "machine.lock", "w") as machine:
+        # Whoever waits for the machine holds the queue, so that nobody overtakes.
+        with open(run_folder / "queue.lock", "w") as queue:
+            fcntl.flock(queue, fcntl.LOCK_EX)
+            alone = item.get_closest_marker("alone")
+            fcntl.flock(machine, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+        yield
+
+
 def pytest_unconfigure(config):
+    if hasattr(config, "workerinput"):
+        return
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     outcomes = {}
     for outcome in ("passed", "skipped", "failed", "error"):

@@ -4,6 +4,8 @@
 PYTHON ?= /usr/bin/python3
 # Passed to pytest, for example `make test TESTS='tests/scenario -k hang'`.
 TESTS ?= tests/unit tests/scenario
+# How many tests run at once. Most of them wait far more than they compute.
+WORKERS ?= 3
 
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/tests/%)
@@ -34,7 +36,7 @@ PYTEST = BUILD=$(BUILD) SANITIZE=$(SANITIZE) $(PYTHON) -B -m pytest
 test-programs: all $(UNIT_PROGRAMS)
 
 test: test-programs
-	@$(PYTEST) $(TESTS)
+	@$(PYTEST) --numprocesses $(WORKERS) $(TESTS)
 
 # Intel's static part is in no Debian package. Where it cannot be had, the tests that link it skip.
 fetch_itt = micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge --no-deps \

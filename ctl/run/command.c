@@ -10,6 +10,7 @@
 #include "common/error.h"
 #include "common/installation.h"
 #include "common/log.h"
+#include "contract/channel.h"
 
 /* Intel's static part frees memory that the program still uses if the collector fails to load.
  * The trial is in a child, so that nothing of the collector stays in this process. */
@@ -47,6 +48,9 @@ G_GNUC_NORETURN static void execute_when_released(int gate, char **arguments, ch
         _exit(EXIT_FAILURE);
     /* Fails where there is no Yama, and is not needed there. */
     prctl(PR_SET_PTRACER, (unsigned long)reader);
+    /* Children do not inherit that, so the collector repeats it in each. */
+    g_autofree char *reader_text = g_strdup_printf("%d", reader);
+    environment = g_environ_setenv(environment, CHANNEL_READER_VARIABLE, reader_text, TRUE);
     sigprocmask(SIG_SETMASK, signal_mask, NULL);
     execvpe(arguments[0], arguments, environment);
 

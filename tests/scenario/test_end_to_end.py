@@ -59,11 +59,13 @@ def check_stalls(planted, capture):
         assert {"plugin_render", "host_frame", "main"} <= set(functions(verdict))
 
 
+@pytest.mark.alone
 def test_run_reports_three_stalls_though_the_host_exits_right_after_the_last(run, capture):
     result = run(*THRESHOLD, "--", *studio("itt"))
     check_stalls(planted_verdicts(result.verdicts, result.stdout), capture)
 
 
+@pytest.mark.alone
 def test_separately_started_daemon_reports_the_same(daemon, processes, capture):
     host = processes.start(studio("itt"), env={"INTEL_LIBITTNOTIFY64": COLLECTOR})
     host.wait_for_output("ready")
@@ -79,6 +81,7 @@ def test_separately_started_daemon_reports_the_same(daemon, processes, capture):
 
 
 @pytest.mark.captures(BEST_CAPTURE)
+@pytest.mark.alone
 def test_verdict_comes_while_the_host_runs_and_tells_the_time_of_day(run):
     process = run.start(*THRESHOLD, "--", *studio("spiked"), 100_000, 10)
     before = datetime.now(timezone.utc)

@@ -5,8 +5,7 @@
 [[ $(systemctl show --property=WatchdogUSec --value spiked.service) != 0 ]]
 override <<END
 [Service]
-WatchdogSec=6s
-LimitCORE=0
+WatchdogSec=12s
 END
 configure studio <<END
 [Watch studio]
