@@ -91,6 +91,7 @@ def test_the_disk(plant):
         ),
     ],
 )
+@pytest.mark.alone
 def test_the_holder_of_a_lock(plant, stall, links, function):
     verdict = plant("thread_culprits.c", stall)
     assert (verdict["cause"], story(verdict)) == ("lock", links)
@@ -106,6 +107,7 @@ def test_a_holder_that_waits_for_another_process(plant):
 
 
 @with_bpf
+@pytest.mark.alone
 def test_the_preemptor(plant):
     verdict = plant("thread_culprits.c", "preempted")
     assert (verdict["cause"], story(verdict)) == (

@@ -105,6 +105,7 @@ def test_redis(serve, folder):
     assert {"keysCommand", "call"} <= set(functions(verdict))
 
 
+@pytest.mark.alone
 def test_python_starved_of_the_gil(serve):
     verdict = serve("/usr/bin/python3", SERVERS / "gil_server.py")("starve")
     assert verdict["cause"] == "lock"
