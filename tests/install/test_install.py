@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import REPOSITORY, WORKLOADS, functions, need_tool, only
+from harness.needs import BEST_CAPTURE
 
 
 def make(clone, *arguments):
@@ -29,7 +30,7 @@ def clone(tmp_path_factory):
     return path
 
 
-@pytest.mark.captures("bpf")
+@pytest.mark.captures(BEST_CAPTURE)
 def test_an_installed_copy_explains_a_stall_without_its_sources(
     clone, processes, tmp_path, capture
 ):

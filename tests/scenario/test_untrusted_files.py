@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness import build_workload, functions, only
+from harness.needs import BEST_CAPTURE
 
-pytestmark = pytest.mark.captures("bpf")
+pytestmark = pytest.mark.captures(BEST_CAPTURE)
 
 MAP_LINE = "10000000 1000 named_by_the_map\n"
 
