@@ -6,6 +6,7 @@ Needs root and the packages of the group `bench`. The programs are generated onc
 import argparse
 import collections
 import os
+import resource
 import shutil
 import statistics
 import struct
@@ -27,7 +28,7 @@ SECONDS_MAX = 120
 TIMED_OUT = 124
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
-Cost = collections.namedtuple("Cost", "seconds megabytes")
+Cost = collections.namedtuple("Cost", "seconds cpu_seconds megabytes")
 
 
 def output_of(*command, **settings):
@@ -74,14 +75,20 @@ def record(program, scratch, frames):
     return store
 
 
+def children_cpu_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(*command):
     """The memory is the peak of the largest process, mapped files included."""
     with tempfile.NamedTemporaryFile("r") as usage:
         wrappers = ["time", "--quiet", "-f", "%M", "-o", usage.name, "timeout", str(SECONDS_MAX)]
-        start = time.perf_counter()
+        start, cpu_before = time.perf_counter(), children_cpu_seconds()
         status = subprocess.run([*wrappers, *command], **QUIET).returncode
         assert status in (0, TIMED_OUT), command
-        return Cost(time.perf_counter() - start, int(usage.read()) * 1024 / 1e6)
+        seconds = time.perf_counter() - start
+        return Cost(seconds, children_cpu_seconds() - cpu_before, int(usage.read()) * 1024 / 1e6)
 
 
 def evict(path):
@@ -140,7 +147,9 @@ def print_costs(costs):
         spread = f"({min(times):.0f} to {max(times):.0f})" if len(runs) > 1 else ""
         spread += "(stopped)" * (min(times) > SECONDS_MAX * 1000)
         memory = max(run.megabytes for run in runs)
-        print(f"  {name:44}{statistics.median(times):7.0f} ms {spread:16}{memory:6.0f} MB")
+        cpu = statistics.median(run.cpu_seconds * 1000 for run in runs)
+        elapsed = f"{statistics.median(times):7.0f} ms {spread:16}"
+        print(f"  {name:44}{elapsed}{cpu:7.0f} ms of CPU {memory:5.0f} MB")
 
 
 def main():
