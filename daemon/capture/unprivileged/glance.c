@@ -61,9 +61,9 @@ static GQuark read_kernel_function(struct task_id id) {
 }
 
 bool glance_take(struct task_id id, const struct task_counters *before,
-                 const struct task_stat *stat, struct glance *ret) {
+                 const struct task_stat *stat, bool reads_syscall, struct glance *ret) {
     *ret = (struct glance){.state = wait_state_of(stat->state), .syscall = UNKNOWN_SYSCALL};
-    if (ret->state == WAIT_RUNNABLE || !read_syscall(id, ret))
+    if (ret->state == WAIT_RUNNABLE || (reads_syscall && !read_syscall(id, ret)))
         return false;
     /* Without its callers, the function that a fault waits in would pass for plain file I/O. */
     if (ret->syscall != NO_SYSCALL || ret->state != WAIT_UNINTERRUPTIBLE)

@@ -22,7 +22,7 @@ struct glance {
 
 /* `before` was read first, and then `stat`. False unless the thread was in one wait throughout. */
 bool glance_take(struct task_id id, const struct task_counters *before,
-                 const struct task_stat *stat, struct glance *ret);
+                 const struct task_stat *stat, bool reads_syscall, struct glance *ret);
 
 bool glances_show_one_place(const struct glance *a, const struct glance *b);
 

@@ -1,6 +1,8 @@
 #include "capture/unprivileged/source.h"
 
+#include "capture/unprivileged/allotment.h"
 #include "capture/unprivileged/followed.h"
+#include "capture/unprivileged/looks.h"
 #include "capture/unprivileged/newcomers.h"
 #include "capture/unprivileged/targets.h"
 #include "capture/unprivileged/thread_events.h"
@@ -74,7 +76,7 @@ static void tick(struct poller *poller, bool catches_up) {
     if (now_ns >= poller->next_newcomers_ns)
         poller->next_newcomers_ns = now_ns + (newcomers_find(poller) ? 0 : NEWCOMERS_NS);
     uint64_t next_ns = targets_poll(poller);
-    uint64_t next_look_ns = followed_look(poller, catches_up);
+    uint64_t next_look_ns = looks_take(poller, catches_up);
     uint64_t delay_ns = minus_or_zero(MIN(next_ns, next_look_ns), monotonic_ns());
     set_timer(poller, CLAMP(delay_ns, TICK_MIN_NS, TICK_MAX_NS));
     tell_shortfalls(poller);
@@ -127,6 +129,9 @@ static bool set_process(struct capture *capture, uint32_t pid, const struct proc
         return true;
     }
     bool resumes = target->plan.rules.flags & ~plan->rules.flags & PROCESS_PAUSED;
+    /* The collector may have let the daemon in. */
+    if (plan->rules.state_address != target->plan.rules.state_address)
+        target->denied_until_ns = 0;
     target->plan = *plan;
     TABLE_FOREACH (const struct known_thread, thread, target->threads)
         if (resumes && known_thread_rank(thread) == RANK_FOCUS)
@@ -173,7 +178,7 @@ static void survey(struct capture *capture, uint32_t pid, enum survey_kind kind,
 
 static struct capture_usage usage(struct capture *capture) {
     const struct poller *poller = poller_of(capture);
-    return (struct capture_usage){.buffer_bytes = followed_buffer_bytes(poller),
+    return (struct capture_usage){.buffer_bytes = allotment_bytes(poller),
                                   .lost_records = poller->lost_records};
 }
 

@@ -36,6 +36,7 @@ struct target {
     uint64_t remapped_ns;
     uint64_t remap_debt_ns; /* a time that each listing pushes further into the future */
     uint64_t next_search_ns;
+    uint64_t denied_until_ns; /* Yama logs each refusal, so none is provoked until then */
 };
 
 /* What went wrong with a thread that mattered. */

@@ -167,6 +167,7 @@ static void note_exec(struct poller *poller, struct target *target, uint64_t now
         thread->plan = (struct thread_plan){.flags = thread->plan.flags & PLAN_CHOSEN};
     target->stale_from_ns = 0;
     target->remap_debt_ns = 0;
+    target->denied_until_ns = 0;
     note_new_code(target, target->polled_ns, now_ns);
 }
 

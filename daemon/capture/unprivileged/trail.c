@@ -146,6 +146,8 @@ static void begin_sighting(struct trail *trail, const struct glance *glance, uin
 static void follow_waits(struct trail *trail, const struct look *look, uint64_t busy_ns) {
     if (trail_is_unmoved(trail, &look->counters)) {
         trail->sighting.seen_ns = look->time_ns;
+        if (look->glance)
+            trail->sighting.glance = *look->glance;
         return;
     }
     bool has_slept_once = trail->looked_ns && look->counters.turns == trail->counters.turns;

@@ -8,7 +8,7 @@ struct look {
     uint64_t time_ns; /* just before the counters were read */
     struct task_counters counters;
     const struct task_stat *stat; /* NULL if it was not read */
-    const struct glance *glance;  /* NULL unless it found a new wait */
+    const struct glance *glance;  /* NULL unless it found a new wait, or more about this one */
     bool keeps_short_waits;
 };
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
-#include "capture/unprivileged/followed.h"
+#include "capture/unprivileged/looks.h"
 #include "capture/unprivileged/targets.h"
 #include "common/clock.h"
 #include "common/error.h"
@@ -22,6 +22,7 @@ struct visit {
     uint64_t took_ns;
 
     struct stack_limits limits;
+    bool reads_syscalls;
     size_t batch_bytes;
     guint next;
     GPtrArray *records;
@@ -126,7 +127,7 @@ static size_t inspect_thread(struct visit *visit, struct task_id id) {
     struct glance glance;
     struct wait_memory memory;
     if (!task_read_counters(id, &counters) || !task_read_stat(id, &stat) ||
-        !glance_take(id, &counters, &stat, &glance) ||
+        !glance_take(id, &counters, &stat, visit->reads_syscalls, &glance) ||
         !glance_read_memory(id, &glance, visit->limits, &memory))
         return 0;
     struct record_wait *wait =
@@ -169,8 +170,9 @@ void visits_survey(struct poller *poller, uint32_t pid, enum survey_kind kind,
     }
     if (target) {
         visit->limits = target_stack_limits(target);
+        visit->reads_syscalls = monotonic_ns() >= target->denied_until_ns;
         TABLE_FOREACH (const struct known_thread, thread, target->threads)
-            if (!followed_report(poller, thread->tid))
+            if (!looks_report(poller, thread->tid))
                 g_array_append_val(visit->tids, thread->tid);
     }
     worker_submit(poller->survey_worker, inspect_batch, take_batch, visit);

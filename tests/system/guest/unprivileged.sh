@@ -7,15 +7,16 @@ scope=$(sysctl --values kernel.yama.ptrace_scope)
 trap 'sysctl --quiet kernel.yama.ptrace_scope="$scope" kernel.perf_event_paranoid=3' EXIT
 sysctl --quiet kernel.yama.ptrace_scope=1
 install --directory --owner=nobody /run/test-home
-as_nobody=(prlimit --nofile=1024 setpriv --reuid=nobody --regid=nogroup --clear-groups
-    env HOME=/run/test-home)
+as_nobody=(systemd-run --quiet --scope --property=TasksMax=infinity prlimit --nofile=1024 --nproc=8192
+    setpriv --reuid=nobody --regid=nogroup --clear-groups env HOME=/run/test-home)
 run=("${as_nobody[@]}" spikectl run --json --store /run/test-home/store)
 
 # Emulated CPUs cannot wake 4,000 threads twice a second, so these stay parked.
 "${run[@]}" --threshold 200ms -- studio_host /usr/local/bin/libstudio_plugin.so 4000 60 20 0 \
     </dev/null 2>/run/test-log | grep '^{' | jq --slurp 'sort_by(.started) | map(select(
         .duration_ns >= 300000000))' >/run/test-verdicts
-grep 'with proc capture: .*a computation has no stack.*perf_event_paranoid is 3' /run/test-log
+cat /run/test-log
+grep --quiet 'with proc capture: .*a computation has no stack.*perf_event_paranoid is 3' /run/test-log
 expect 'map(.cause) == ["sleep", "lock", "compute"]' </run/test-verdicts
 expect 'any(.[0].stack[]; .function == "plugin_sleep")' </run/test-verdicts
 expect 'any(.[1].stack[]; .function == "plugin_lock")' </run/test-verdicts
