@@ -134,7 +134,8 @@ def test_first_frame_of_a_short_lived_grandchild(run):
 def test_many_short_waits_add_up(run):
     program = build_workload("unprivileged_stalls.c", markers="spiked")
     verdict = only(run(*THRESHOLD, "--", program, "naps").verdicts, "naps")
-    assert verdict["cause"] == "sleep" and "take_naps" in functions(verdict) or was_preempted(verdict)
+    is_placed = verdict["cause"] == "sleep" and "take_naps" in functions(verdict)
+    assert is_placed or was_preempted(verdict)
 
 
 @pytest.mark.captures("perf", "proc")

@@ -6,7 +6,7 @@
 
 #define FOLLOWED_MAX 64
 #define CONTEXT_MAX 16
-#define LATE_LASTS_NS (40 * MILLISECOND_NS)
+#define LATE_LASTS_NS (100 * MILLISECOND_NS)
 #define HOLDER_LASTS_NS (200 * MILLISECOND_NS)
 /* One of the same rank gives way only after it has not run for this long. */
 #define IDLE_NS SECOND_NS
@@ -28,8 +28,7 @@ bool rank_is_wanted(const struct poller *poller, const struct target *target, en
     if (rank == RANK_CONTEXT &&
         (poller->settings.detail != DETAIL_FULL || flags & PROCESS_CHOSEN_ONLY))
         return false;
-    return !(flags & PROCESS_PAUSED) &&
-           (rank > RANK_FOCUS || poller->settings.detail != DETAIL_MINIMAL);
+    return !(flags & PROCESS_PAUSED);
 }
 
 void followed_drop(struct poller *poller, uint32_t tid) {

@@ -171,6 +171,8 @@ static uint64_t look_interval_ns(const struct poller *poller, const struct follo
     bool is_restless = now_ns < followed->trail.sighting.glance.time_ns + RESTLESS_NS;
     if (rank > RANK_FOCUS && is_restless && poller->settings.detail == DETAIL_FULL)
         interval_ns = LOOK_LATE_NS;
+    else if (rank == RANK_FOCUS && poller->settings.detail == DETAIL_MINIMAL)
+        interval_ns = LOOK_CONTEXT_NS;
     else if (rank == RANK_CONTEXT && is_calm)
         interval_ns = MIN(LOOK_CONTEXT_NS, 4 * period_ns);
     return MAX(interval_ns, g_hash_table_size(poller->followed) * LOOK_SHARE_NS / (rank + 1));

@@ -8,6 +8,10 @@
 #include "common/clock.h"
 
 #define VISITS_PER_CALL 32
+#define INTERVAL_NS (15 * MILLISECOND_NS)
+/* After a burst, visits take a twentieth of the time at most. */
+#define COST_FACTOR 20
+#define CREDIT_NS (COST_FACTOR * 400 * MILLISECOND_NS)
 /* Of a greater leap only the end is visited; listing a process finds its threads anyway. */
 #define BACKLOG_MAX 8192
 
@@ -23,6 +27,9 @@ struct revisit {
 struct newcomers {
     int latest; /* the file that tells the latest id */
     uint32_t last_tid;
+    bool is_behind;
+    uint64_t next_ns;
+    uint64_t debt_ns;           /* a time that all work pushes further into the future */
     GArray *revisits[REVISITS]; /* struct revisit, in order */
 };
 
@@ -41,7 +48,7 @@ static uint32_t read_tid_limit(void) {
 }
 
 struct newcomers *newcomers_new(void) {
-    struct newcomers *newcomers = g_new(struct newcomers, 1);
+    struct newcomers *newcomers = g_new0(struct newcomers, 1);
     /* Some kernels lack the first file, and some containers make up the second. */
     newcomers->latest = open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
     if (newcomers->latest < 0)
@@ -114,9 +121,9 @@ static bool revisit_due(struct poller *poller, size_t round, uint64_t now_ns) {
     return count == VISITS_PER_CALL;
 }
 
-bool newcomers_find(struct poller *poller) {
+/* True if more is waiting. */
+static bool visit_some(struct poller *poller, uint64_t now_ns) {
     struct newcomers *newcomers = poller->newcomers;
-    uint64_t now_ns = monotonic_ns();
     uint32_t latest = read_number(newcomers->latest);
     /* Ids start again from the bottom once they reach the limit. */
     uint32_t limit = latest < newcomers->last_tid ? read_tid_limit() : 0;
@@ -126,8 +133,44 @@ bool newcomers_find(struct poller *poller) {
         newcomers->last_tid = newcomers->last_tid + 1 == limit ? 0 : newcomers->last_tid + 1;
         visit_task(poller, (struct task_id){.tid = newcomers->last_tid}, 0, now_ns);
     }
-    bool has_more = newcomers->last_tid != latest;
+    bool has_more = newcomers->is_behind = newcomers->last_tid != latest;
     for (size_t round = 0; round < REVISITS && !has_more; round++)
         has_more = revisit_due(poller, round, now_ns);
     return has_more;
+}
+
+/* A child must not wait behind the thousands of tasks that others have made. */
+static void visit_children(struct poller *poller, uint64_t now_ns) {
+    g_autofree gpointer *pids = g_hash_table_get_keys_as_array(poller->targets, NULL);
+    for (size_t i = 0; i < VISITS_PER_CALL && pids[i]; i++) {
+        uint32_t pid = GPOINTER_TO_UINT(pids[i]);
+        char text[1024];
+        task_read((struct task_id){pid, pid}, "children", text, sizeof text);
+        for (char *at = text; *at && strchr(at, ' '); at = strchr(at, ' ') + 1) {
+            struct task_id child = {.tid = (uint32_t)strtoul(at, NULL, 10)};
+            if (poller_target(poller, pid)->plan.inherited && !poller_target(poller, child.tid))
+                visit_task(poller, child, REVISITS, now_ns);
+        }
+    }
+}
+
+void newcomers_find(struct poller *poller) {
+    struct newcomers *newcomers = poller->newcomers;
+    uint64_t now_ns = monotonic_ns();
+    if (now_ns < newcomers->next_ns)
+        return;
+    newcomers->next_ns = now_ns + INTERVAL_NS;
+    if (newcomers->debt_ns > now_ns + CREDIT_NS) {
+        visit_children(poller, now_ns);
+        return;
+    }
+    uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (visit_some(poller, now_ns))
+        newcomers->next_ns = now_ns;
+    uint64_t took_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    newcomers->debt_ns = MAX(newcomers->debt_ns, now_ns) + COST_FACTOR * took_ns;
+}
+
+uint64_t newcomers_due_ns(const struct newcomers *newcomers) {
+    return newcomers->is_behind ? newcomers->next_ns : UINT64_MAX;
 }

@@ -7,5 +7,8 @@
 struct newcomers *newcomers_new(void);
 void newcomers_free(struct newcomers *newcomers);
 
-/* Does a bounded amount of work. True if more is waiting. */
-bool newcomers_find(struct poller *poller);
+/* Does a bounded amount of work, if any is due. */
+void newcomers_find(struct poller *poller);
+
+/* When it wants to go on with ids that are waiting; UINT64_MAX if none are. */
+uint64_t newcomers_due_ns(const struct newcomers *newcomers);

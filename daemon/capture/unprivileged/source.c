@@ -13,7 +13,6 @@
 #define FIRST_FREQUENCY_HZ 99
 #define TICK_MIN_NS MILLISECOND_NS
 #define TICK_MAX_NS (20 * MILLISECOND_NS)
-#define NEWCOMERS_NS (15 * MILLISECOND_NS)
 /* For each drain, since a marker channel can claim any number. */
 #define SOUGHT_THREADS_MAX 32
 /* With its entry in a hash table. */
@@ -72,10 +71,9 @@ static void set_timer(struct poller *poller, uint64_t delay_ns) {
 
 /* Processes come before threads, so that a stack's mappings are asked for before it arrives. */
 static void tick(struct poller *poller, bool catches_up) {
-    uint64_t now_ns = monotonic_ns();
-    if (now_ns >= poller->next_newcomers_ns)
-        poller->next_newcomers_ns = now_ns + (newcomers_find(poller) ? 0 : NEWCOMERS_NS);
-    uint64_t next_ns = targets_poll(poller);
+    newcomers_find(poller);
+    uint64_t next_poll_ns = targets_poll(poller);
+    uint64_t next_ns = MIN(next_poll_ns, newcomers_due_ns(poller->newcomers));
     uint64_t next_look_ns = looks_take(poller, catches_up);
     uint64_t delay_ns = minus_or_zero(MIN(next_ns, next_look_ns), monotonic_ns());
     set_timer(poller, CLAMP(delay_ns, TICK_MIN_NS, TICK_MAX_NS));

@@ -63,7 +63,6 @@ struct poller {
     GHashTable *targets;  /* by pid */
     GHashTable *followed; /* by tid */
     struct newcomers *newcomers;
-    uint64_t next_newcomers_ns;
     unsigned sought_threads;      /* since the last drain */
     struct worker *memory_worker; /* apart, since a process's memory lock can be held for long */
     struct worker *survey_worker;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "capture/unprivileged/followed.h"
+#include "capture/unprivileged/newcomers.h"
 #include "capture/unprivileged/visits.h"
 #include "common/clock.h"
 #include "common/error.h"
@@ -310,7 +311,8 @@ static void poll_target(struct poller *poller, struct target *target, uint64_t n
         check_program(poller, target, id.tid, &stat, now_ns);
     for (unsigned i = 0; i < CHECKS_PER_POLL; i++)
         check_next_thread(poller, target);
-    if (living != g_hash_table_size(target->threads))
+    uint32_t known = g_hash_table_size(target->threads);
+    if (living < known || (living > known && newcomers_due_ns(poller->newcomers) == UINT64_MAX))
         visits_relist(poller, target);
     target->polled_ns = now_ns;
 }

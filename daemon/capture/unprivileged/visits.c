@@ -11,6 +11,8 @@
 
 /* Listing may take a hundredth of a thread's time for each process. */
 #define LISTING_REST_FACTOR 99
+/* These are read on the event loop. */
+#define ADDED_PER_LISTING_MAX 128
 
 struct visit {
     struct poller *poller;
@@ -81,6 +83,7 @@ static void settle_thread(const struct visit *visit, struct target *target, uint
 }
 
 static void apply_listing(const struct visit *visit, struct target *target) {
+    unsigned added = 0;
     g_autoptr(GHashTable) unlisted = g_hash_table_new(NULL, NULL);
     TABLE_FOREACH (const struct known_thread, thread, target->threads)
         g_hash_table_add(unlisted, GUINT_TO_POINTER(thread->tid));
@@ -90,7 +93,7 @@ static void apply_listing(const struct visit *visit, struct target *target) {
     for (guint i = 0; i < visit->tids->len; i++) {
         uint32_t tid = g_array_index(visit->tids, uint32_t, i);
         g_hash_table_remove(unlisted, GUINT_TO_POINTER(tid));
-        if (!target_thread(target, tid))
+        if (!target_thread(target, tid) && added++ < ADDED_PER_LISTING_MAX)
             settle_thread(visit, target, tid);
     }
     TABLE_FOREACH (void, tid, unlisted)

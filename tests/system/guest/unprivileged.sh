@@ -17,6 +17,7 @@ run=("${as_nobody[@]}" spikectl run --json --store /run/test-home/store)
         .duration_ns >= 300000000))' >/run/test-verdicts
 cat /run/test-log
 grep --quiet 'with proc capture: .*a computation has no stack.*perf_event_paranoid is 3' /run/test-log
+jq --compact-output '.[] | [.cause, .time, .warnings[0], [.stack[].function]]' /run/test-verdicts
 expect 'map(.cause) == ["sleep", "lock", "compute"]' </run/test-verdicts
 expect 'any(.[0].stack[]; .function == "plugin_sleep")' </run/test-verdicts
 expect 'any(.[1].stack[]; .function == "plugin_lock")' </run/test-verdicts
