@@ -58,6 +58,7 @@ def three_stalls(user, *wrapper):
     return process, compute
 
 
+@pytest.mark.alone
 def test_perf_explains_three_stalls_among_4000_threads(user):
     need_perf()
     process, compute = three_stalls(user)
@@ -68,6 +69,7 @@ def test_perf_explains_three_stalls_among_4000_threads(user):
     assert compute["capture_limits"] in process.stderr
 
 
+@pytest.mark.alone
 def test_proc_does_the_same_without_the_computations_stack_and_says_so(user):
     process, compute = three_stalls(user, *forbidding(user, "perf_event_open"))
     assert "with proc capture" in process.stderr
@@ -149,6 +151,7 @@ def test_a_stack_that_needs_the_frame_pointer_is_marked_as_cut(run):
 
 
 @pytest.mark.captures("perf", "proc")
+@pytest.mark.alone
 def test_the_late_one_among_hundreds_of_marked_threads(run):
     program = build_workload("unprivileged_stalls.c", markers="spiked")
     verdict = only(run(*THRESHOLD, "--", program, "crowd").verdicts, "crowd")
@@ -168,6 +171,7 @@ def test_samples_may_walk_frame_pointers(run):
 
 
 @pytest.mark.captures("perf", "proc")
+@pytest.mark.alone
 def test_time_in_the_kernel_is_not_called_a_computation(run):
     program = build_workload("own_stalls.c", markers="spiked")
     verdict = only(run(*THRESHOLD, "--", program, "kernel", preexec_fn=favoured).verdicts, "kernel")
