@@ -70,17 +70,22 @@ void narrate_start(const char *subject, json_object *status) {
              limited ? ": " : "", limited ? limits : "");
 }
 
-void narrate_health(struct narrator *narrator, json_object *status) {
+static void narrate_findings(struct narrator *narrator, json_object *status, const char *when) {
     json_object *watch = health_first_watch(status);
     json_object *problems = json_get(watch, "problems", json_type_array);
     for (size_t i = 0; i < json_length(problems); i++)
         narrate_notice(narrator, json_object_get_string(json_object_array_get_idx(problems, i)));
-    if (watch && g_strcmp0(json_get_text(watch, "state"), "paused") != 0)
-        narrate_notice(narrator, health_nothing_seen(watch));
+    const char *silence = watch ? health_nothing_seen(watch) : NULL;
+    if (silence && g_strcmp0(json_get_text(watch, "state"), "paused") != 0)
+        log_warning("%s%s", when, silence);
+}
+
+void narrate_health(struct narrator *narrator, json_object *status) {
+    narrate_findings(narrator, status, "so far, ");
 }
 
 void narrate_end(struct narrator *narrator, json_object *status) {
-    narrate_health(narrator, status);
+    narrate_findings(narrator, status, "");
     json_object *snapshots = json_get(status, "snapshots", json_type_object);
     if (json_get_number(snapshots, "failed") > 0)
         log_warning("%" PRIu64 " snapshots failed; the last: %s",
