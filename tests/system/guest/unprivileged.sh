@@ -17,7 +17,6 @@ run=("${as_nobody[@]}" spikectl run --json --store /run/test-home/store)
         .duration_ns >= 300000000))' >/run/test-verdicts
 cat /run/test-log
 grep --quiet 'with proc capture: .*a computation has no stack.*perf_event_paranoid is 3' /run/test-log
-jq --compact-output '.[] | [.cause, .time, .warnings[0], [.stack[].function]]' /run/test-verdicts
 expect 'map(.cause) == ["sleep", "lock", "compute"]' </run/test-verdicts
 expect 'any(.[0].stack[]; .function == "plugin_sleep")' </run/test-verdicts
 expect 'any(.[1].stack[]; .function == "plugin_lock")' </run/test-verdicts
@@ -29,8 +28,8 @@ expect '.[2] | .stack == [] and any(.warnings[]; contains("has no stack"))' </ru
 
 # A process that was running already may not, and the verdict says why.
 start_obedient stranger
-"${run[@]}" --threshold 400ms --pid "$(main_pid test-stranger)" >/run/test-out 2>/run/test-log &
-eventually grep -q watching /run/test-log
+"${run[@]}" --threshold 400ms --pid "$(main_pid test-stranger)" >/run/test-out 2>&1 &
+eventually grep -q watching /run/test-out
 order stranger sleep 1500 1 unread
 eventually grep -q '"name":"unread"' /run/test-out
 kill $!
