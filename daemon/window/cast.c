@@ -29,6 +29,7 @@ struct casting {
     GPtrArray *past;        /* the slow thread's records before the window */
     GPtrArray *stitches;    /* before the window */
     GPtrArray *futex_waits; /* during the spike */
+    GPtrArray *renumbered;  /* THREAD records from other PID namespaces */
     GHashTable *futexes;    /* the addresses whose waiters were added */
     struct cast cast;
 };
@@ -74,6 +75,9 @@ static void assign(struct casting *casting, const struct process *process,
     }
     g_ptr_array_add(role->records, (gpointer)record);
     role->is_of_interest = role->is_of_interest || is_of_interest(casting, process, record);
+    if (record->type == RECORD_THREAD &&
+        ((const struct record_thread *)record)->inner_tid != record->tid)
+        g_ptr_array_add(casting->renumbered, (gpointer)record);
     if (as_futex_wait(record) && is_during(record, casting->request->spike))
         g_ptr_array_add(casting->futex_waits, (gpointer)record);
 }
@@ -144,6 +148,14 @@ static void promote(struct casting *casting, uint32_t tid) {
     g_ptr_array_add(casting->principals, role);
 }
 
+/* The id of a thread that has exited, from the one that it had in its own namespace. */
+static uint32_t departed_tid(const struct casting *casting, uint32_t pid, uint32_t inner_tid) {
+    ARRAY_FOREACH (const struct record_thread, thread, casting->renumbered)
+        if (thread->head.pid == pid && thread->inner_tid == inner_tid)
+            return thread->head.tid;
+    return inner_tid;
+}
+
 static void follow(struct casting *casting, const struct record *record) {
     if (record->type == RECORD_WAKE)
         promote(casting, ((const struct record_wake *)record)->waker.tid);
@@ -151,9 +163,11 @@ static void follow(struct casting *casting, const struct record *record) {
         return;
     const struct record_wait *wait = (const struct record_wait *)record;
     promote(casting, wait->predecessor.tid);
+    if (!wait->lock_owner)
+        return;
     const struct process *process = process_find(casting->request->processes, record->pid);
     const struct thread *owner = process_thread_by_inner_id(process, wait->lock_owner);
-    promote(casting, owner ? owner->tid : wait->lock_owner);
+    promote(casting, owner ? owner->tid : departed_tid(casting, record->pid, wait->lock_owner));
 }
 
 /* Threads that queued for the same lock make a convoy. */
@@ -218,6 +232,7 @@ struct cast cast_choose(const struct window_request *request) {
     g_autoptr(GPtrArray) past = g_ptr_array_new();
     g_autoptr(GPtrArray) stitches = g_ptr_array_new();
     g_autoptr(GPtrArray) futex_waits = g_ptr_array_new();
+    g_autoptr(GPtrArray) renumbered = g_ptr_array_new();
     struct casting casting = {
         .request = request,
         .roles = roles,
@@ -225,6 +240,7 @@ struct cast cast_choose(const struct window_request *request) {
         .past = past,
         .stitches = stitches,
         .futex_waits = futex_waits,
+        .renumbered = renumbered,
         .futexes = futexes,
         .cast = {.principals = g_ptr_array_new(), .extras = g_ptr_array_new()},
     };

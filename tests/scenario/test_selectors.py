@@ -101,7 +101,6 @@ def test_target_in_its_own_namespaces(daemon, processes, executable, tmp_path):
     assert verdict["chain"][0]["thread"] == "holder"
 
 
-@pytest.mark.captures(BEST_CAPTURE)
 def test_daemon_in_a_namespace_too(processes, spikectl, store, executable, capture):
     need_root("to make namespaces")
     script = f"echo lock 300 | unshare --pid --fork {executable}"
