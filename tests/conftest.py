@@ -13,6 +13,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import needs, product, sanitizers  # noqa: E402
 from harness.processes import Processes  # noqa: E402
+from harness.scenes import Scenes  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -133,3 +134,11 @@ def daemon(start_daemon):
 @pytest.fixture
 def run(processes, store, capture):
     return product.Runner(processes, store, capture)
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """Recorded spikes, which the tests of the report and the exports share."""
+    recorded = Scenes(tmp_path_factory.mktemp("scenes"))
+    yield recorded
+    recorded.close()

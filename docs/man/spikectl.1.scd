@@ -125,14 +125,19 @@ Say why a spike happened.
 
 ## report [ID]
 
-Write one self-contained HTML file about a spike, or about the whole store.
+Write one self-contained HTML file about a spike, or about the whole store. It
+is named _ID_.html or spikes.html, unless there is an output file.
 
 ## export ID
 
-Write a spike for another viewer.
+Write a spike for another viewer, to standard output unless there is an output
+file.
 
 *--format* trace|pprof|folded
 	Trace Event JSON, gzipped pprof, or folded stacks.
+
+*--thread* _GLOB_
+	Export the threads with this name or id. Repeatable.
 
 ## finalize (ID | --all)
 
