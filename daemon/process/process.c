@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "common/foreach.h"
 #include "process/address_set.h"
 
 static void free_thread(gpointer thread) {
@@ -67,7 +66,7 @@ static void remove_thread(struct process *process, struct thread *thread) {
 
 struct thread *process_note_thread(struct process *process, const struct record_thread *record) {
     struct thread *thread = process_thread(process, record->head.tid);
-    if (thread && thread->has_exited) {
+    if (thread && thread->exited_ns) {
         g_ptr_array_remove_fast(process->exited, thread);
         remove_thread(process, thread);
         thread = NULL;
@@ -91,16 +90,19 @@ struct thread *process_note_thread(struct process *process, const struct record_
     return thread;
 }
 
-void process_note_exit(struct process *process, struct thread *thread) {
-    if (!thread->has_exited)
-        g_ptr_array_add(process->exited, thread);
-    thread->has_exited = true;
+void process_note_exit(struct process *process, struct thread *thread, uint64_t time_ns) {
+    if (thread->exited_ns)
+        return;
+    thread->exited_ns = time_ns;
+    g_ptr_array_add(process->exited, thread);
 }
 
-void process_reap_threads(struct process *process) {
-    ARRAY_FOREACH (struct thread, thread, process->exited)
-        remove_thread(process, thread);
-    g_ptr_array_set_size(process->exited, 0);
+void process_reap_threads(struct process *process, uint64_t read_until_ns) {
+    for (guint i = process->exited->len; i-- > 0;) {
+        const struct thread *thread = process->exited->pdata[i];
+        if (thread->exited_ns <= read_until_ns)
+            remove_thread(process, g_ptr_array_steal_index_fast(process->exited, i));
+    }
 }
 
 const char *thread_name(const struct thread *thread) {

@@ -10,11 +10,11 @@ struct thread {
     uint32_t tid;
     uint32_t inner_tid;
     uint32_t parent_pid; /* 0 unless its creation was seen */
-    bool has_exited;
     bool is_in_focus;
     char name[TASK_NAME_SIZE];
     char *marker_name; /* or NULL */
     uint64_t known_since_ns;
+    uint64_t exited_ns;    /* 0 while it lives */
     uint64_t confirmed_ns; /* when a record last said that it exists */
     uint64_t late_seen_ns; /* when it last ran a span with the plan's threshold */
     uint64_t chosen_by;    /* the watches whose --thread matches it */
@@ -75,10 +75,11 @@ struct thread *process_thread_by_inner_id(const struct process *process, uint32_
 
 /* Adds the thread, or updates it. */
 struct thread *process_note_thread(struct process *process, const struct record_thread *record);
-void process_note_exit(struct process *process, struct thread *thread);
+void process_note_exit(struct process *process, struct thread *thread, uint64_t time_ns);
 
-/* Drops the threads that have exited. */
-void process_reap_threads(struct process *process);
+/* Drops the threads that had exited by `read_until_ns`. The others may have markers yet to be
+ * read. */
+void process_reap_threads(struct process *process, uint64_t read_until_ns);
 
 /* What the marker API called it, else what the kernel does. */
 const char *thread_name(const struct thread *thread);

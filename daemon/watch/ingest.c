@@ -121,7 +121,7 @@ static void take_for_process(struct recorder *recorder, struct process *process,
     } else {
         ingest_store(recorder, process, thread, record);
         if (record->type == RECORD_EXIT && thread)
-            roster_note_exit(recorder, process, thread);
+            roster_note_exit(recorder, process, thread, record->time_ns);
     }
 }
 

@@ -137,7 +137,7 @@ void plan_processes(struct recorder *recorder, uint64_t watches) {
 static void set_plan(struct recorder *recorder, const struct process *process,
                      struct thread *thread, struct thread_plan plan) {
     static const struct thread_plan nothing;
-    if (thread->has_exited || memcmp(&plan, &thread->plan, sizeof plan) == 0)
+    if (thread->exited_ns || memcmp(&plan, &thread->plan, sizeof plan) == 0)
         return;
     thread->plan = plan;
     recorder->capture->operations->set_thread(recorder->capture, process->pid, thread->tid,

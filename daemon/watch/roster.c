@@ -24,10 +24,11 @@ struct census {
     uint64_t began_ns;
 };
 
-void roster_note_exit(struct recorder *recorder, struct process *process, struct thread *thread) {
+void roster_note_exit(struct recorder *recorder, struct process *process, struct thread *thread,
+                      uint64_t time_ns) {
     struct record_thread record = thread_record(process, thread);
     ring_add(recorder->ring, &record.head, LANE_CONTEXT, process->watches);
-    process_note_exit(process, thread);
+    process_note_exit(process, thread, time_ns);
 }
 
 static void finish_census(void *user, const char *result G_GNUC_UNUSED, const GError *error) {
@@ -38,7 +39,7 @@ static void finish_census(void *user, const char *result G_GNUC_UNUSED, const GE
     if (!error) {
         TABLE_FOREACH (struct thread, thread, process->threads)
             if (thread->confirmed_ns < census->began_ns)
-                process_note_exit(process, thread);
+                process_note_exit(process, thread, monotonic_ns());
     }
     recorder_hurry(census->recorder);
     process_unref(process);
@@ -278,7 +279,7 @@ struct process *roster_note_fork(struct recorder *recorder, uint32_t parent_pid,
 }
 
 void roster_reap(struct recorder *recorder, struct process *process) {
-    process_reap_threads(process);
+    process_reap_threads(process, recorder->now_ns);
     if (process->exited_ns || !process->is_surveyed || g_hash_table_size(process->threads) > 0)
         return;
     process->exited_ns = recorder->now_ns;
@@ -305,8 +306,7 @@ static void forget_the_dead(struct recorder *recorder) {
     }
 }
 
-/* Reading a list of mappings takes the process's lock, so it is done only when records were lost.
- */
+/* Listing the mappings takes the process's lock, so it is done only when records were lost. */
 static void repair(struct recorder *recorder) {
     bool has_gaps = recorder->usage.gaps != recorder->repaired_gaps;
     recorder->repaired_gaps = recorder->usage.gaps;

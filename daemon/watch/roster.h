@@ -18,7 +18,8 @@ void roster_reconsider(struct recorder *recorder, uint32_t pid, uint64_t time_ns
 struct process *roster_note_fork(struct recorder *recorder, uint32_t parent_pid, uint32_t pid,
                                  uint64_t time_ns);
 
-void roster_note_exit(struct recorder *recorder, struct process *process, struct thread *thread);
+void roster_note_exit(struct recorder *recorder, struct process *process, struct thread *thread,
+                      uint64_t time_ns);
 
 /* Call once the markers of this poll are read. */
 void roster_reap(struct recorder *recorder, struct process *process);

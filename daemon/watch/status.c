@@ -70,8 +70,8 @@ static void describe_running(const struct recorder *recorder, const struct watch
     else
         status->state = status->processes ? WATCH_WATCHING : WATCH_WAITING;
     uint64_t start_ns = ring_history_start_ns(recorder->ring, watch->bit);
-    status->history_ns =
-        start_ns ? minus_or_zero(recorder->now_ns, MAX(start_ns, watch->started_ns)) : 0;
+    if (start_ns && status->processes)
+        status->history_ns = minus_or_zero(recorder->now_ns, MAX(start_ns, watch->started_ns));
 
     bool needs_markers =
         watch_has_trigger(watch, TRIGGER_FRAME) || watch_has_trigger(watch, TRIGGER_TASK);
