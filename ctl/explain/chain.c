@@ -4,6 +4,8 @@
 #include "explain/suspects.h"
 
 #define LINKS_MAX 64
+/* After a time-out, a lock often changes hands without a wake-up. This many are a fair sample. */
+#define SAMPLED_HANDOVERS_MIN 5
 
 const char *relation_name(enum relation relation) {
     static const char *const names[] = {
@@ -90,16 +92,20 @@ static struct link link_to_suspect(const struct history *history, const struct s
 }
 
 /* The likeliest suspect, unless all of them together explain too little of the time. */
-static const struct suspect *prime_suspect(const GPtrArray *suspects, uint64_t lost_ns,
+static const struct suspect *prime_suspect(const GPtrArray *suspects, const struct finding *lost,
                                            unsigned *ret_rivals) {
+    if (suspects->len == 0)
+        return NULL;
     uint64_t explained_ns = 0;
-    *ret_rivals = 0;
     for (guint i = 0; i < suspects->len; i++) {
         const struct suspect *suspect = suspects->pdata[i];
         explained_ns += suspect->ns;
-        *ret_rivals += i > 0 && suspect->ns >= lost_ns / 50;
+        *ret_rivals += i > 0 && suspect->ns >= lost->ns / 50;
     }
-    return suspects->len > 0 && explained_ns >= lost_ns / 4 ? suspects->pdata[0] : NULL;
+    const struct suspect *prime = suspects->pdata[0];
+    bool is_sampled = lost->cause == CAUSE_LOCK && lost->segment->timed_out &&
+                      prime->handovers >= SAMPLED_HANDOVERS_MIN;
+    return is_sampled || explained_ns >= lost->ns / 4 ? prime : NULL;
 }
 
 GArray *chain_follow(const struct witnesses *witnesses, struct interval when,
@@ -114,7 +120,7 @@ GArray *chain_follow(const struct witnesses *witnesses, struct interval when,
     while (thread && lost.segment && chain->len < LINKS_MAX) {
         g_autoptr(GPtrArray) suspects = suspects_find(witnesses, thread, intervals, &lost);
         unsigned rivals = 0;
-        const struct suspect *suspect = prime_suspect(suspects, lost.ns, &rivals);
+        const struct suspect *suspect = prime_suspect(suspects, &lost, &rivals);
         if (!suspect || chain_holds(chain, suspect->task.tid) ||
             (suspect->task.tid == history->slow->tid && suspect->relation != RELATION_STOPPED))
             break;

@@ -45,6 +45,7 @@ static void accuse(struct inquiry *inquiry, const struct task_ref *task, enum re
         suspect->act_ns = ns;
     }
     suspect->ns += ns;
+    suspect->handovers += inquiry->segment->timed_out;
     if (inquiry->segment->stack == inquiry->finding->stack &&
         !cause_is_external(inquiry->finding->cause))
         suspect->in_place_ns += ns;

@@ -11,6 +11,7 @@ struct suspect {
     uint64_t act_ns;          /* of the wait that `act` belongs to, which is the longest */
     uint64_t ns;
     uint64_t in_place_ns; /* the part of `ns` with the finding's stack */
+    unsigned handovers;   /* waits that timed out, after which it woke the thread */
     GArray *intervals;    /* struct interval: when it was waited for, in order */
 };
 

@@ -109,9 +109,26 @@ static bool is_retry(const struct segment *timed_out, const struct segment *next
            waits_in_same_place(timed_out, next);
 }
 
+/* A wake-up that came as the thread tried again, before it had left the CPU. `*unread` counts the
+ * records that are left; calls go back in time. */
+static const struct record_wake *wake_on_cpu(const struct timeline *timeline, guint *unread,
+                                             struct interval retry, const struct history *history) {
+    const struct record_wake *found = NULL;
+    for (; *unread > 0; (*unread)--) {
+        const struct record_wake *wake = timeline->records->pdata[*unread - 1];
+        if (wake->head.time_ns <= retry.begin_ns)
+            break;
+        if (wake->head.type == RECORD_WAKE && wake->head.time_ns <= retry.end_ns &&
+            clues_waker_acted(history->clues, wake))
+            found = wake;
+    }
+    return found;
+}
+
 void timeline_judge_timed_waits(struct timeline *timeline, const struct history *history) {
     const struct segment *next = NULL;
     uint64_t running_ns = 0;
+    guint unread = timeline->records->len;
     for (guint i = timeline->segments->len; i-- > 0;) {
         struct segment *segment = segment_at(timeline->segments, i);
         if (segment->state == STATE_RUNNING)
@@ -124,6 +141,11 @@ void timeline_judge_timed_waits(struct timeline *timeline, const struct history 
                 segment->wake = next->wake;
             else if (!is_taking_lock(segment->stack))
                 segment->cause = CAUSE_SLEEP;
+        }
+        if (segment->cause == CAUSE_LOCK && segment->timed_out && !segment->wake) {
+            struct interval retry = {segment->when.end_ns, segment->when.end_ns + RETRY_RUNNING_NS};
+            retry.end_ns = next ? MIN(retry.end_ns, next->when.begin_ns) : retry.end_ns;
+            segment->wake = wake_on_cpu(timeline, &unread, retry, history);
         }
         next = segment;
         running_ns = 0;

@@ -169,7 +169,8 @@ struct record_wait {
 
 /* The header's thread was woken while `waker` was the current task. The stacks are the waker's;
  * only its kernel stack tells whether it did the waking or was merely interrupted. A watched waker
- * had been on its CPU since `waker_on_ns`. time_ns equals the `wake_ns` of the wait it ends. */
+ * had been on its CPU since `waker_on_ns`. time_ns equals the `wake_ns` of the wait it ends,
+ * unless the thread had not left its CPU yet. */
 struct record_wake {
     struct record head;
     struct record_stacks stacks;

@@ -214,6 +214,34 @@ static void the_gil_is_a_lock_however_its_waits_end(G_GNUC_UNUSED void **state) 
     assert_int_equal(link_at(verdict->chain, 0)->blamed_ns, MS(299));
 }
 
+/* Of 64 waits for the GIL, the first `seen` end with a wake-up before the thread sleeps again. */
+static guint links_after_handovers(int seen) {
+    AUTO(scene) scene = scene_new();
+    scene_run(scene, .tid = 102, .from = 1000, .to = 1400, .cpu = 1, .user = "crunch start");
+    for (int i = 0; i < 64; i++) {
+        double at = 1000 + 6.25 * i;
+        scene_wait(scene, .tid = SLOW, .on = at, .off = at + 0.1, .wake = at + 5.5, TIMED_FUTEX,
+                   .user = "PyEval_RestoreThread", .waker = 150, .waker_kernel = BY_TIMER);
+        scene_wait(scene, .tid = SLOW, .on = at + 5.5, .off = at + 5.7, .wake = at + 6.25,
+                   .syscall = CALL_CLOCK_NANOSLEEP);
+        if (i < seen) {
+            struct record_wake *wake =
+                scene_record(scene, RECORD_WAKE, sizeof *wake, SLOW, at + 5.6, BY_FUTEX, NULL);
+            wake->waker = scene_task(scene, 102, 0);
+        }
+    }
+    const GArray *chain = scene_verdict(scene)->chain;
+    if (chain->len > 0)
+        assert_int_equal(link_at(chain, 0)->blamed_ns, (uint64_t)seen * MS(5.4));
+    return chain->len;
+}
+
+static void a_fair_sample_of_handovers_names_the_gils_holder(G_GNUC_UNUSED void **state) {
+    assert_int_equal(links_after_handovers(64), 1);
+    assert_int_equal(links_after_handovers(6), 1);
+    assert_int_equal(links_after_handovers(2), 0);
+}
+
 static void the_place_holds_whichever_way_it_is_called(G_GNUC_UNUSED void **state) {
     AUTO(scene) scene = scene_new();
     scene_run(scene, .tid = SLOW, .from = 1000, .to = 1210, .user = "digest hash interpreter main");
@@ -332,6 +360,7 @@ int main(void) {
         cmocka_unit_test(a_timed_wait_that_only_ran_out_is_a_sleep),
         cmocka_unit_test(timed_waits_that_end_in_a_wake_up_are_summed_as_a_lock),
         cmocka_unit_test(the_gil_is_a_lock_however_its_waits_end),
+        cmocka_unit_test(a_fair_sample_of_handovers_names_the_gils_holder),
         cmocka_unit_test(the_place_holds_whichever_way_it_is_called),
         cmocka_unit_test(a_wait_repeated_while_ongoing_counts_once),
         cmocka_unit_test(time_without_records_is_unknown_and_says_why),

@@ -190,6 +190,10 @@ VERIFIED_ONCE int post_wait(struct thread_state *thread) {
 
 INLINE void wake_up(void *context, struct thread_state *thread, struct task_struct *task,
                     uint64_t now_ns) {
+    /* A holder on another CPU can end a waiter's second try before that has left its own. */
+    if (!thread->off_ns && thread->unstacked_ns >= LONG_WAIT_NS && is_armed(thread, now_ns) &&
+        !thread->was_paused)
+        write_wake(context, thread, now_ns);
     if (!thread->off_ns || thread->wake_ns)
         return;
     thread->wake_ns = now_ns;
