@@ -8,7 +8,7 @@ $(BUILD)/spiked: $(DAEMON_OBJECTS) $(COMMON_OBJECTS)
 	$(LINK) -o $@ $^ $(DAEMON_ALLOCATOR) $(DAEMON_LIBRARIES)
 
 BPF_ARCH := $(if $(filter aarch64,$(ARCH)),arm64,x86)
-SYSTEM_HEADERS := $(shell $(CC) -print-sysroot)/usr/include
+SYSTEM_HEADERS := $(shell $(CC) -print-sysroot 2>/dev/null)/usr/include
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu11 -ffreestanding -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude \
 	-Idaemon -idirafter $(SYSTEM_HEADERS) \
 	-idirafter $(SYSTEM_HEADERS)/$(shell $(CC) -print-multiarch)

@@ -3,6 +3,7 @@
 import collections
 import fcntl
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -22,6 +23,13 @@ def pytest_addoption(parser):
         default=",".join(needs.CAPTURE_SOURCES),
         help="the capture sources to run scenarios against (default: %(default)s)",
     )
+
+
+def pytest_configure():
+    """A background job ignores these signals, and the tests' processes must not inherit that."""
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_generate_tests(metafunc):

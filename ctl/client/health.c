@@ -15,13 +15,22 @@ uint64_t health_spans_timed(json_object *watch) {
     return count;
 }
 
-static bool has_trigger(json_object *watch, enum trigger_kind kind) {
+static struct watch_options *options_of(json_object *watch) {
     json_object *given = json_get(watch, "options", json_type_array);
-    AUTO(watch_options) options = watch_options_new();
+    struct watch_options *options = watch_options_new();
     for (size_t i = 0; i < json_length(given); i++)
         watch_options_assign(options, json_object_get_string(json_object_array_get_idx(given, i)));
     watch_options_complete(options);
+    return options;
+}
 
+static bool starts_paused(json_object *watch) {
+    AUTO(watch_options) options = options_of(watch);
+    return options->start_paused;
+}
+
+static bool has_trigger(json_object *watch, enum trigger_kind kind) {
+    AUTO(watch_options) options = options_of(watch);
     for (guint i = 0; i < options->triggers->len; i++)
         if (((const struct trigger_spec *)options->triggers->pdata[i])->kind == kind)
             return true;
@@ -52,6 +61,9 @@ const char *health_nothing_seen(json_object *watch) {
     if (!has_seen_nothing(watch) || has_trigger(watch, TRIGGER_BLOCKED) ||
         has_trigger(watch, TRIGGER_STARVED) || has_trigger(watch, TRIGGER_BUSY))
         return NULL;
+    if (starts_paused(watch))
+        return FINDING("nothing was timed",
+                       "under --start-paused, check that the program resumes collection");
     if (has_probe(watch))
         return FINDING("no probe was hit",
                        "the function may be inlined or never called, so try its caller");

@@ -102,8 +102,7 @@ static uint64_t location_id(struct builder *builder, const struct call_site *sit
     return intern(builder, &builder->locations, key, &location, sizeof location);
 }
 
-/* pprof leaves out a sample with no frame, so time without a stack gets one that names its state.
- */
+/* pprof leaves out a sample with no frame, so time without a stack gets a frame for its state. */
 static void set_stack(struct builder *builder, Pprof__Sample *sample, const struct weight *weight) {
     g_autoptr(GArray) path = call_tree_path(builder->tree, weight->node);
     g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint64_t));

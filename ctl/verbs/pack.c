@@ -1,4 +1,3 @@
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "common/log.h"
@@ -6,6 +5,7 @@
 #include "finalize/finalize.h"
 #include "finalize/packing.h"
 #include "snapshot/store.h"
+#include "verbs/destination.h"
 #include "verbs/verb.h"
 
 static gboolean raw;
@@ -23,18 +23,6 @@ static bool prepare(struct snapshot *snapshot, GError **error) {
     return finalize_snapshot(snapshot, &(struct finalize_options){.keep_only = raw}, error);
 }
 
-static void print_path(const struct invocation *invocation, const struct snapshot *snapshot,
-                       const char *path) {
-    if (invocation->json) {
-        g_autoptr(json_object) json = json_object_new_object();
-        json_set_text(json, "id", snapshot->info->id);
-        json_set_text(json, "path", path);
-        puts(json_pretty(json));
-    } else if (!invocation->output) {
-        puts(path);
-    }
-}
-
 static int run_pack(const struct invocation *invocation, GError **error) {
     AUTO(snapshot)
     snapshot = store_open_snapshot(invocation->store, invocation->operands[0], error);
@@ -43,13 +31,11 @@ static int run_pack(const struct invocation *invocation, GError **error) {
 
     g_autofree char *usual = g_strconcat(snapshot->info->id, ".spike", NULL);
     const char *path = invocation->output ? invocation->output : usual;
-    bool to_stdout = g_str_equal(path, "-");
-    if (!pack_snapshot(snapshot, to_stdout ? NULL : path, error))
+    if (!pack_snapshot(snapshot, g_str_equal(path, "-") ? NULL : path, error))
         return EXIT_FAILURE;
     if (!snapshot_has_part(snapshot, PART_UNWOUND))
         log_warning("the pack holds stack memory of the program, which may include secrets");
-    if (!to_stdout)
-        print_path(invocation, snapshot, path);
+    destination_announce(invocation, snapshot->info->id, path);
     return EXIT_SUCCESS;
 }
 

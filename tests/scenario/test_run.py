@@ -184,3 +184,12 @@ def test_start_paused_is_resumed_through_the_socket(run, spikectl, tmp_path):
 def test_leaves_another_daemons_socket_alone(run, daemon):
     assert run("--socket", daemon.socket, "--", "true", check=False).returncode == 1
     assert daemon.status()["watches"] == []
+
+
+def test_a_program_that_never_resumes_is_not_said_to_lack_markers(run):
+    process = run.start(*THRESHOLD, "--start-paused", "--", obedient_program())
+    order(process, "sleep 1")
+    process.close_input()
+    process.wait()
+    assert "check that the program resumes" in process.stderr
+    assert "no frame marker" not in process.stderr

@@ -17,7 +17,7 @@ const FLAGS = [
  * Runs `use` on the file, and fails on any console message, dialog or request for another address.
  * @param {string} path
  * @param {(page: import("playwright-core").Page) => Promise<void>} use
- * @param {{isOurs?: boolean}} [settings] someone else's page may log, and load the files beside it
+ * @param {{isOurs?: boolean}} [settings] someone else's page may warn, and load the files beside it
  */
 export async function withPage(path, use, { isOurs = true } = {}) {
     const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: FLAGS });
@@ -30,8 +30,7 @@ export async function withPage(path, use, { isOurs = true } = {}) {
         const faults = [];
         page.on("pageerror", (error) => faults.push(error.stack));
         page.on("console", (message) => {
-            if (isOurs || ["warning", "error"].includes(message.type()))
-                faults.push(message.text());
+            if (isOurs || message.type() === "error") faults.push(message.text());
         });
         page.on("request", (request) => {
             if (isOurs && request.url() !== address) faults.push(`request for ${request.url()}`);
