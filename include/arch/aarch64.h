@@ -43,6 +43,10 @@ enum {
     ARCH_SYS_EPOLL_WAIT = -4,
 };
 
+/* None: a kprobe traps here, which would slow every event loop on the host. */
+#define ARCH_PROBED_EVENT_WAITS \
+    { NULL }
+
 /* The address that a saved return address stands for. Pointer authentication puts a signature in
  * the bits above the address, and Linux maps nothing beyond 48 bits unless a program asks it to. */
 static inline uint64_t arch_code_address(uint64_t value) {

@@ -38,6 +38,13 @@ enum {
     ARCH_SYS_EPOLL_PWAIT2 = 441,
 };
 
+/* The calls above that wait for events. Kprobes on them go through ftrace, with no trap. */
+#define ARCH_PROBED_EVENT_WAITS                                                             \
+    {                                                                                       \
+        "epoll_wait", "epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select", "pselect6", \
+            "io_uring_enter", "restart_syscall", NULL                                       \
+    }
+
 /* The address that a saved return address stands for. */
 static inline uint64_t arch_code_address(uint64_t value) {
     return value;

@@ -133,20 +133,29 @@ int on_rename(uint64_t *context) {
     return 0;
 }
 
-/* Attached only while a watch has the `loop` trigger. */
-SEC("tp_btf/sys_enter")
-int on_syscall(uint64_t *context) {
-    int32_t syscall = (int32_t)context[1];
-    if (!may_wait_for_events(syscall))
-        return 0;
+INLINE void enter_event_wait(void) {
     struct task_struct *task = bpf_get_current_task_btf();
     struct thread_state *thread = watched_state_of(task);
     if (!thread || !late_ns(thread, TRIGGER_LOOP))
-        return 0;
+        return;
     uint64_t now_ns = bpf_ktime_get_ns();
     check_paused(thread);
-    loop_enter_syscall(thread, user_registers(task), syscall, now_ns);
+    const struct pt_regs *regs = user_registers(task);
+    loop_enter_syscall(thread, regs, ARCH_SYSCALL(regs), now_ns);
     account_since(now_ns);
+}
+
+/* One of these two is attached while a watch has the `loop` trigger. */
+SEC("kprobe")
+int on_event_wait(void *context __attribute__((unused))) {
+    enter_event_wait();
+    return 0;
+}
+
+SEC("tp_btf/sys_enter")
+int on_syscall(uint64_t *context) {
+    if (may_wait_for_events((int32_t)context[1]))
+        enter_event_wait();
     return 0;
 }
 

@@ -8,6 +8,7 @@
 #include "capture/bpf/shared.h"
 #include "capture/bpf/surveys.h"
 #include "capture/bpf/uprobes.h"
+#include "capture/bpf/wait_hooks.h"
 #include "common/clock.h"
 #include "common/error.h"
 
@@ -30,6 +31,7 @@ struct bpf_source {
     struct cpus *cpus;
     struct surveys *surveys;
     struct uprobes *uprobes;
+    struct wait_hooks *wait_hooks;
     struct kallsyms *kallsyms;
     uint64_t kallsyms_read_ns;
     bool kallsyms_is_stale;
@@ -44,6 +46,7 @@ static void close_source(struct capture *capture) {
     struct bpf_source *source = source_of(capture);
     surveys_free(source->surveys);
     uprobes_free(source->uprobes);
+    wait_hooks_free(source->wait_hooks);
     cpus_free(source->cpus);
     sd_event_source_disable_unref(source->readable);
     ring_buffer__free(source->buffer);
@@ -62,14 +65,13 @@ static bool configure(struct capture *capture, const struct capture_settings *se
     programs->bss->period_ns = (uint32_t)(SECOND_NS / settings->frequency_hz);
     cpus_set_period(source->cpus, programs->bss->period_ns);
 
-    /* This hook slows every system call on the host a little. */
     if (!(settings->triggers & 1U << TRIGGER_LOOP)) {
-        g_clear_pointer(&programs->links.on_syscall, bpf_link__destroy);
+        g_clear_pointer(&source->wait_hooks, wait_hooks_free);
         return true;
     }
-    if (!programs->links.on_syscall)
-        programs->links.on_syscall = bpf_program__attach(programs->progs.on_syscall);
-    return programs->links.on_syscall || fail_privileged(error, errno, "trace system calls");
+    if (!source->wait_hooks)
+        source->wait_hooks = wait_hooks_attach(programs, error);
+    return source->wait_hooks != NULL;
 }
 
 static int set_plan(struct bpf_source *source, const struct bpf_map *map, const void *key,

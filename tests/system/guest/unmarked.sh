@@ -7,6 +7,11 @@ spikectl watch looping --unit test-looping.service --trigger loop --threshold 40
 order looping sleep 1
 order looping sleep 800
 verdict_of loop | expect '.cause == "sleep" and any(.stack[]; .function == "handle_request")'
+
+# This kernel has kprobes, so the host's other system calls pass no hook.
+tracepoints=$(grep -rhs '^tp_name' "/proc/$(main_pid spiked)/fdinfo" || true)
+grep -q sched_switch <<<"$tracepoints"
+refused grep -q sys_enter <<<"$tracepoints"
 spikectl unwatch looping
 
 spikectl watch calling --unit test-looping.service --trigger function:handle_request \
