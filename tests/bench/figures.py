@@ -4,7 +4,7 @@ import collections
 import math
 import statistics
 
-from .tools import TOOLS, NoTool
+from .tools import TOOLS, NoTool, Spiked
 
 MIB = 1 << 20
 
@@ -41,7 +41,7 @@ def ratio(part, whole):
 
 
 def print_figure(label, text):
-    print(f"  {label:<46}{text}", flush=True)
+    print(f"  {label:<45} {text}", flush=True)
 
 
 def print_beside(title, by_tool, digits=2, change=percent_changed, unit="%"):
@@ -49,6 +49,24 @@ def print_beside(title, by_tool, digits=2, change=percent_changed, unit="%"):
     for tool, values in by_tool.items():
         against = "" if tool is NoTool else f"change {spread(change(by_tool, tool))} {unit}"
         print(f"    {tool.name:<9}{spread(values, digits):<35}{against}".rstrip(), flush=True)
+
+
+def print_slices(title, by_tool):
+    """For times that come in many slices a round. Returns spiked's change, in percent.
+
+    A virtual machine's neighbours slow it by a third for seconds on end, and never speed it up. So
+    the figure is the first decile of the slices of all rounds.
+    """
+    print(f"  {title}")
+    deciles = {
+        tool: statistics.quantiles(sum(rounds, []), n=10) for tool, rounds in by_tool.items()
+    }
+    changes = {tool: 100 * (own[0] / deciles[NoTool][0] - 1) for tool, own in deciles.items()}
+    for tool, own in deciles.items():
+        figure = f"{own[0]:.0f} (median {own[4]:.0f}, 9th decile {own[8]:.0f})"
+        against = "" if tool is NoTool else f"change {changes[tool]:.1f} %"
+        print(f"    {tool.name:<9}{figure:<42}{against}".rstrip(), flush=True)
+    return changes[Spiked]
 
 
 def print_target(text, is_met):

@@ -1,5 +1,6 @@
 """The rows that measure what a tool takes from the machine."""
 
+import itertools
 import os
 import re
 import signal
@@ -11,12 +12,13 @@ from statistics import median
 from harness import BUILD, COLLECTOR, build_workload, need_tool
 
 from .figures import MIB, added, interleave, percent_changed, ratio
-from .figures import print_beside, print_figure, print_target, spread
+from .figures import print_beside, print_figure, print_slices, print_target, spread
 from .tools import TOOLS, NoTool, Perf, Spiked, answer, cpu_ns
 
 SOURCES = Path(__file__).parent
 CPUS = sorted(os.sched_getaffinity(0))
 SETTLE_SECONDS = 1
+SLICE_SECONDS = 0.025
 MEMORY_LIMIT_MIB = 64
 
 
@@ -69,16 +71,12 @@ def host_cost(tool, seconds, **shape):
     }
 
 
-def print_cpu(title, by_tool):
-    print_beside(f"{title}, % of a core", by_tool, change=added, unit="points")
-
-
 def cpu(settings):
     """CPU and frame time of a host with 4,000 threads and 25 frames a second"""
     figures = interleave(lambda tool: host_cost(tool, settings.seconds), settings.rounds)
     shares = {}
     for name, title in ("processes", "CPU of the processes alone"), ("whole", "CPU in all"):
-        print_cpu(title, figures[name])
+        print_beside(f"{title}, % of a core", figures[name], change=added, unit="points")
         shares[name] = ratio(*(median(added(figures[name], tool)) for tool in (Spiked, Perf)))
         print_figure("  what spiked adds, over what perf adds", f"{shares[name]:.2f}")
     print_figure("CPU of the daemon itself, % of a core", spread(figures["own"][Spiked]))
@@ -90,71 +88,76 @@ def cpu(settings):
 
 def scale(settings):
     """Five times the threads, and ten times the frame rate"""
-    rounds = (settings.rounds + 1) // 2
     base = None
     for threads, rate, factor in (4000, 25, 1), (20000, 25, 5), (4000, 250, 10):
 
         def measure(tool):
-            return host_cost(tool, settings.seconds / 2, threads=threads, rate=rate)
+            start_host(tool, threads, rate)
+            used = points(settings.seconds, counted=lambda: tool.daemon.status()["cpu_ns"])
+            return {**used, "memory": tool.own_bytes() / MIB}
 
-        figures = interleave(measure, rounds, [NoTool, Spiked])
-        print_cpu(f"{threads} threads, {rate} frames a second: CPU in all", figures["whole"])
-        print_figure("  memory of spiked, MiB", spread(figures["memory"][Spiked], 1))
-        cost = median(added(figures["whole"], Spiked))
-        if base is None:
-            base = cost
-            continue
-        times = ratio(cost, base)
-        print_target(f"at most {factor} times the cost; it is {times:.1f}", times <= factor)
-        print_target("memory within 64 MiB", max(figures["memory"][Spiked]) <= MEMORY_LIMIT_MIB)
+        figures = interleave(measure, (settings.rounds + 1) // 2, [Spiked])
+        costs, memory = figures["counted"][Spiked], figures["memory"][Spiked]
+        print(f"  {threads} threads, {rate} frames a second")
+        print_figure("  CPU of daemon and hooks, % of a core", spread(costs))
+        print_figure("  memory, MiB", spread(memory, 1))
+        base = base or median(costs)
+        if factor > 1:
+            times = ratio(median(costs), base)
+            print_target(f"at most {factor} times the cost; it is {times:.1f}", times <= factor)
+            print_target("memory within 64 MiB", max(memory) <= MEMORY_LIMIT_MIB)
 
 
-def redis_cost(tool, clients, client_cpu, requests):
+def reply_times(pid, seconds):
+    """The time from one reply to the next, in each slice. Redis writes each in one call."""
+
+    def read():
+        time.sleep(SLICE_SECONDS)
+        writes = re.search(r"syscw: (\d+)", Path(f"/proc/{pid}/io").read_text())[1]
+        return time.monotonic_ns(), int(writes)
+
+    readings = [read() for _ in range(int(seconds / SLICE_SECONDS))]
+    return [ratio(b[0] - a[0], b[1] - a[1]) for a, b in itertools.pairwise(readings)]
+
+
+def redis_cost(tool, clients, client_cpu, seconds):
     socket = tool.folder / "redis"
     server = [need_tool("redis-server"), "--port", 0, "--unixsocket", socket, "--save", ""]
     options = ["--trigger", "loop", "--threshold", "100ms"]
     tool.start(on_cpu(CPUS[0], *server, "--dir", tool.folder), "eady to accept", options)
-
-    def load(count):
-        client = ["redis-benchmark", "-s", socket, "-c", clients, "-t", "get", "-n", count, "--csv"]
-        output = tool.processes.run(on_cpu(client_cpu, *client), timeout=600).stdout
-        return float(re.search(r'"GET","([\d.]+)"', output)[1])
-
-    load(20000)
-    before_ns = cpu_ns(tool.pid) + tool.own_cpu_ns()
-    rate = load(requests)
-    return {"rate": rate, "cpu": (cpu_ns(tool.pid) + tool.own_cpu_ns() - before_ns) / requests}
+    client = ["redis-benchmark", "-s", socket, "-c", clients, "-t", "get", "-n", 10**9, "--csv"]
+    tool.processes.start(on_cpu(client_cpu, *client))
+    time.sleep(SETTLE_SECONDS / 4)
+    return {"slices": reply_times(tool.pid, seconds)}
 
 
 def redis(settings):
     """Redis with the loop trigger"""
     cases = ("50 clients", 50, CPUS[-1], 2), ("one client on the server's core", 1, CPUS[0], 5)
     for title, clients, client_cpu, loss_max in cases:
-        with NoTool() as trial:
-            rate = redis_cost(trial, clients, client_cpu, 50000)["rate"]
 
         def measure(tool):
-            return redis_cost(tool, clients, client_cpu, int(rate * settings.seconds / 4))
+            return redis_cost(tool, clients, client_cpu, settings.seconds)
 
-        figures = interleave(measure, 2 * settings.rounds - 1)
-        rates = figures["rate"]
-        print_beside(f"{title}, requests a second", rates, 0)
-        print_beside("CPU of the server and the tool for a request, ns", figures["cpu"], 0)
-        print_target(f"within {loss_max}%", median(percent_changed(rates, Spiked)) >= -loss_max)
+        slices = interleave(measure, settings.rounds)["slices"]
+        change = print_slices(f"{title}, ns for a request", slices)
+        print_target(f"within {loss_max}%", change <= loss_max)
 
 
 def bystander(settings):
     """A switch-heavy process that is not watched"""
-    command = on_cpu(CPUS[0], build_workload(SOURCES / "ping_pong.c"), int(settings.seconds * 200))
+    command = on_cpu(CPUS[0], build_workload(SOURCES / "ping_pong.c"), int(settings.seconds * 500))
     for triggers, tools in (["frame"], TOOLS), (["frame", "loop"], [NoTool, Spiked]):
 
         def measure(tool):
             start_host(tool, threads=0, options=[f"--trigger={name}" for name in triggers])
-            return {"trip": float(tool.processes.run(command).stdout)}
+            return {"slices": [float(line) for line in tool.processes.run(command).stdout.split()]}
 
-        trips = interleave(measure, settings.rounds, tools)["trip"]
-        print_beside(f"round trip beside a watch with {' and '.join(triggers)}, ns", trips, 0)
-        print_target("within 2%", median(percent_changed(trips, Spiked)) <= 2)
+        slices = interleave(measure, settings.rounds, tools)["slices"]
+        change = print_slices(
+            f"round trip beside a watch with {' and '.join(triggers)}, ns", slices
+        )
+        print_target("within 2%", change <= 2)
 
 
 def markers(settings):

@@ -1,12 +1,13 @@
 /* ping_pong MILLISECONDS
  *
  * Two processes pass a byte back and forth through pipes: on one CPU, two switches and four system
- * calls for each round trip. Prints the CPU time of one in nanoseconds, interrupts included. */
+ * calls for each round trip. For each slice of the time it prints how long one took, in ns. */
 #include <unistd.h>
 
 #include "workload.h"
 
-#define TRIPS_PER_CLOCK_READ 200
+/* Long enough for a tool's timers to fall in each. */
+#define TRIPS_PER_SLICE 4000
 
 static bool pass(int from, int to) {
     char byte = 0;
@@ -26,16 +27,11 @@ int main(int argc, char **argv) {
         return EXIT_SUCCESS;
     }
 
-    clockid_t child_clock;
-    if (clock_getcpuclockid(child, &child_clock) != 0)
-        return EXIT_FAILURE;
-    uint64_t begin_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID) + read_clock(child_clock);
     uint64_t until_ns = now_ns() + (uint64_t)number_argument(argc, argv, 1, 1000) * 1000000U;
-    uint64_t trips = 0;
-    do {
-        if (!pass(back[0], there[1]))
-            return EXIT_FAILURE;
-    } while (++trips % TRIPS_PER_CLOCK_READ != 0 || now_ns() < until_ns);
-    uint64_t end_ns = read_clock(CLOCK_PROCESS_CPUTIME_ID) + read_clock(child_clock);
-    printf("%.1f\n", (double)(end_ns - begin_ns) / (double)trips);
+    for (uint64_t begin_ns = now_ns(); begin_ns < until_ns; begin_ns = now_ns()) {
+        for (unsigned trip = 0; trip < TRIPS_PER_SLICE; trip++)
+            if (!pass(back[0], there[1]))
+                return EXIT_FAILURE;
+        printf("%.1f\n", (double)(now_ns() - begin_ns) / TRIPS_PER_SLICE);
+    }
 }

@@ -41,8 +41,8 @@ def rows(text):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=rows, default=list(ROWS))
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=durations.seconds, default=4)
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--seconds", type=durations.seconds, default=2)
     settings = parser.parse_args()
     if settings.rounds < 1:
         parser.error("there must be at least one round")
@@ -53,7 +53,7 @@ def main():
 
     os.environ.pop("DEBUGINFOD_URLS", None)
     print(f"Linux {platform.release()}, {os.cpu_count()} CPUs, load {os.getloadavg()[0]:.1f}")
-    print("Figures are medians, with the least and the most in brackets.")
+    print("Figures are medians unless they say otherwise, with the least and the most in brackets.")
     for name in settings.rows:
         print(f"\n{name}: {ROWS[name].__doc__}", flush=True)
         begin = time.monotonic()

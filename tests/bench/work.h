@@ -1,5 +1,4 @@
-/* Work whose amount does not depend on the speed of the CPU, which varies more than a tool costs.
- */
+/* Work whose amount does not depend on the CPU's speed, which varies more than a tool costs. */
 #pragma once
 
 #include "workload.h"
