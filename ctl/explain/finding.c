@@ -131,6 +131,21 @@ static size_t common_depth_of(const struct stack *stack, const GArray *candidate
     return 0;
 }
 
+static double share_through(const struct frame *function, const GArray *candidates) {
+    uint64_t total_ns = 0;
+    uint64_t through_ns = 0;
+    for (guint i = 0; function && i < candidates->len; i++) {
+        const struct candidate *candidate = &g_array_index(candidates, struct candidate, i);
+        const struct stack *stack = candidate->share->stack;
+        size_t level = 0;
+        while (level < stack->depth && !frame_equal(stack->frames[level], function))
+            level++;
+        total_ns += candidate->excess_ns;
+        through_ns += level < stack->depth ? candidate->excess_ns : 0;
+    }
+    return total_ns > 0 ? (double)through_ns / (double)total_ns : 1;
+}
+
 static const struct share *largest_share(const struct profile *profile, enum cause cause) {
     for (guint i = 0; i < profile->shares->len; i++) {
         const struct share *share = profile->shares->pdata[i];
@@ -185,6 +200,7 @@ struct finding finding_of_cause(const struct history *history, const struct prof
         finding.stack = runs->len > 0 ? heaviest_path(runs)->stack : NULL;
         finding.common_depth = finding.stack ? common_depth_of(finding.stack, runs) : 0;
     }
+    finding.place_share = share_through(finding_place(&finding), candidates);
     finding.segment = share->longest;
     finding.evidence = share->longest->evidence;
     if (finding.evidence && !cause_is_external(cause) && cause != CAUSE_COMPUTE)

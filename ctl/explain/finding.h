@@ -10,6 +10,7 @@ struct finding {
     uint64_t waits;            /* how many were summed; 0 for time on a CPU */
     const struct stack *stack; /* NULL if there is none */
     size_t common_depth; /* counted from the root: the innermost function with most of the time */
+    double place_share;  /* the part of the time with stacks that passes through finding_place() */
     const struct segment *segment; /* the longest with that stack, or NULL */
     const struct record *evidence; /* whose kernel stack goes with it, or NULL */
     const char *syscall;           /* its name, or NULL */

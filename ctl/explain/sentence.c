@@ -11,6 +11,7 @@
 #define NAME_CHARACTERS_MAX 80
 /* A longer chain is told by its first link and its last. */
 #define LINKS_TOLD_MAX 3
+#define WHOLE_SHARE 0.85
 
 static void add_frame(GString *text, const struct frame *frame, bool with_module) {
     g_autofree char *raw = frame_label(frame);
@@ -37,6 +38,13 @@ static void add_place(GString *text, const struct finding *finding, const char *
         return;
     g_string_append(text, preposition);
     add_frame(text, place, finding->cause == CAUSE_DEVICE);
+}
+
+/* After a duration, which the place may account for only in part. */
+static const char *preposition_of_share(double share) {
+    if (share >= WHOLE_SHARE)
+        return " in ";
+    return share > 0.5 ? ", mostly in " : ", partly in ";
 }
 
 /* In a managed language, the program's own function rather than the engine's or its library's. */
@@ -143,7 +151,7 @@ static void add_spike(GString *text, const struct verdict *verdict) {
         add_why_unknown(text, verdict);
     } else {
         phrase_loss(text, verdict->history, finding);
-        add_place(text, finding, " in ");
+        add_place(text, finding, preposition_of_share(finding->place_share));
         if (verdict->chain->len == 0 && !verdict->deadlock_tid)
             add_caller(text, finding);
     }

@@ -31,8 +31,7 @@ struct verdict {
     uint64_t ordinary_frames;
     struct finding finding;
     GArray *chain; /* struct link, nearest first */
-    /* In a deadlock the last link waits for this thread: the slow one or an earlier link. Else 0.
-     */
+    /* In a deadlock the last link waits for this: the slow thread or an earlier link. Else 0. */
     uint32_t deadlock_tid;
     GArray *functions;  /* struct difference, largest excess first */
     GArray *tasks;      /* likewise */

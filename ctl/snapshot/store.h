@@ -1,5 +1,4 @@
-/* Finding snapshots. Where `store` is NULL, the personal store and DEFAULT_STORE are read as one.
- */
+/* Finding snapshots. A NULL `store` is the personal store and DEFAULT_STORE, read as one. */
 #pragma once
 
 #include "snapshot/snapshot.h"

@@ -1,5 +1,4 @@
-/* What a verb of spikectl is. Each file in this folder defines one, or a few that belong together.
- */
+/* What a verb of spikectl is. Each file here defines one, or a few that belong together. */
 #pragma once
 
 #include <glib.h>

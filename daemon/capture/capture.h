@@ -72,8 +72,7 @@ struct capture_operations {
                        const struct thread_plan *plan);
     /* Records the context threads of `watches` too, until `until_ns`. */
     void (*arm)(struct capture *capture, uint64_t watches, uint64_t now_ns, uint64_t until_ns);
-    /* Names an open marked span that is late, at each poll. NULL if the source finds them itself.
-     */
+    /* Names a late, open marked span at each poll. NULL if the source finds them itself. */
     void (*attend)(struct capture *capture, const struct record_span *span);
     /* Names a thread that sets markers and has not been reported. NULL if that needs no help. */
     void (*seek_thread)(struct capture *capture, uint32_t pid, uint32_t inner_tid);

@@ -8,6 +8,5 @@
 #define CHANNELS_PER_PROCESS 4
 
 /* A struct marker_reader for each. They are sought among its descriptors, and if none is there and
- * `reads_maps` is set, among its mappings: a program may close descriptors that it does not know.
- */
+ * `reads_maps` is set, among its mappings: a program may close descriptors it does not know. */
 GPtrArray *marker_search(int folder, const struct proc_identity *identity, bool reads_maps);

@@ -1,15 +1,13 @@
 #include "service/usage.h"
 
-#include <fcntl.h>
+#include <glib.h>
 #include <jemalloc/jemalloc.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "common/clock.h"
-#include "common/files.h"
-
-#define STATM_BYTES_MAX 256
 
 /* Builds with a sanitizer have another allocator. */
 #pragma weak mallctl
@@ -28,9 +26,21 @@ static uint64_t heap_bytes(void) {
 }
 
 static uint64_t resident_bytes(void) {
-    g_autofree char *statm = file_text_at(AT_FDCWD, "/proc/self/statm", STATM_BYTES_MAX);
-    const char *second = statm ? strchr(statm, ' ') : NULL;
-    return second ? g_ascii_strtoull(second, NULL, 10) * (uint64_t)getpagesize() : 0;
+    FILE *smaps = fopen("/proc/self/smaps", "re");
+    if (!smaps)
+        return 0;
+    g_autofree char *line = NULL;
+    size_t capacity = 0;
+    uint64_t kibibytes = 0;
+    bool is_kernel_buffer = false;
+    while (getline(&line, &capacity, smaps) > 0) {
+        if (!g_ascii_isupper(*line))
+            is_kernel_buffer = strstr(line, " anon_inode:") != NULL;
+        else if (!is_kernel_buffer && g_str_has_prefix(line, "Rss:"))
+            kibibytes += g_ascii_strtoull(line + strlen("Rss:"), NULL, 10);
+    }
+    (void)fclose(smaps);
+    return kibibytes << 10;
 }
 
 static uint64_t timeval_ns(struct timeval time) {

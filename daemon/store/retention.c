@@ -9,8 +9,7 @@
 
 /* A younger file may belong to a finalizer that has yet to list it. */
 #define UNLISTED_GRACE_NS ((int64_t)(3600 * SECOND_NS))
-/* A store is usually full, and then repeats go before this part of it, which keeps the cache warm.
- */
+/* In a full store, repeats go before this part of it, which keeps the cache warm. */
 #define SPARE_SHARE 4
 #define RETRY_NS (3600 * SECOND_NS)
 

@@ -29,7 +29,6 @@ struct cpu_budget {
     unsigned readings_well_under;
 };
 
-/* Takes a reading, about once a second, of all CPU time spent so far. True if the detail changed.
- */
+/* Takes a reading of all CPU time so far, about once a second. True if the detail changed. */
 bool cpu_budget_update(struct cpu_budget *budget, uint64_t limit_percent, uint64_t spent_ns,
                        uint64_t now_ns);

@@ -8,8 +8,7 @@
 #include "watch/counters.h"
 #include "watch/probe_sites.h"
 
-/* A hit traps into the kernel for a few microseconds: this many a second cost about 1% of a core.
- */
+/* A hit traps for a few microseconds: this many a second cost about 1% of a core. */
 #define HITS_PER_PERCENT 3000
 #define HIT_RATE_PERIOD_NS (500 * MILLISECOND_NS)
 #define PLACEMENTS_MAX 512

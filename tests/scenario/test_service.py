@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SANITIZED, SPIKED, need_root, wait_until
+from harness import SANITIZED, SPIKED, footprint, need_root, wait_until
 from harness.needs import BEST_CAPTURE
 from harness.operations import Staller, context_switches
 
@@ -147,6 +147,17 @@ def test_an_idle_daemon_never_wakes(processes, spikectl, tmp_path):
     assert SANITIZED or 0 < status["memory"]["heap_bytes"] < status["memory"]["resident_bytes"]
     limits = Path(f"/proc/{daemon.pid}/limits").read_text().splitlines()
     assert [line.split()[3:5] for line in limits if "open files" in line] == [["1024", "1024"]]
+
+
+def test_status_counts_the_kernels_buffer_once(daemon, processes):
+    need_root("for eBPF capture")
+    daemon.watch("app", "--pid", Staller(processes).pid, "--threshold", "200ms")
+
+    def agrees():
+        told = daemon.status()["memory"]["resident_bytes"]
+        return abs(told - footprint.resident_bytes(daemon.pid)) < 1 << 20
+
+    wait_until(agrees, "resident memory without the buffer")
 
 
 def test_stopping_keeps_a_spike_that_has_just_ended(daemon, processes):

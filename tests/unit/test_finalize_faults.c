@@ -1,5 +1,4 @@
-/* Fails, or dies at, each step of a finalization in turn; and reads parts that were tampered with.
- */
+/* Fails, or dies at, each step of a finalization in turn; and reads tampered parts. */
 /* link: -Wl,--wrap=write,--wrap=fsync,--wrap=openat,--wrap=open,--wrap=renameat,--wrap=unlinkat */
 /* link: -Wl,--wrap=mkdir,--wrap=fork,--wrap=memfd_create,--wrap=realloc */
 #include <errno.h>

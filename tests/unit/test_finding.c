@@ -332,7 +332,17 @@ static void a_function_with_many_leaves_outweighs_one_frequent_stack(G_GNUC_UNUS
         g_autofree char *stack = g_strdup_printf("step%d rebuild main", i);
         scene_run(scene, .tid = SLOW, .from = 1100 + 60 * i, .to = 1160 + 60 * i, .user = stack);
     }
-    assert_string_equal(scene_verdict(scene)->summary, "computed for 400 ms in rebuild (app.c:7)");
+    assert_string_equal(scene_verdict(scene)->summary,
+                        "computed for 400 ms, mostly in rebuild (app.c:7)");
+}
+
+static void a_place_that_holds_little_of_the_time_is_told_as_such(G_GNUC_UNUSED void **state) {
+    AUTO(scene) scene = scene_new();
+    scene_run(scene, .tid = SLOW, .from = 1000, .to = 1160, .user = "mix");
+    scene_run(scene, .tid = SLOW, .from = 1160, .to = 1280, .user = "decode");
+    scene_run(scene, .tid = SLOW, .from = 1280, .to = 1400, .user = "draw");
+    assert_string_equal(scene_verdict(scene)->summary,
+                        "computed for 400 ms, partly in mix (app.c:7)");
 }
 
 static char *signature_of(const char *stack, double until) {
@@ -368,6 +378,7 @@ int main(void) {
         cmocka_unit_test(counters_without_queue_time_leave_the_rest_unknown),
         cmocka_unit_test(the_cause_is_that_of_the_excess),
         cmocka_unit_test(a_function_with_many_leaves_outweighs_one_frequent_stack),
+        cmocka_unit_test(a_place_that_holds_little_of_the_time_is_told_as_such),
         cmocka_unit_test(the_signature_follows_the_problem_and_not_its_noise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

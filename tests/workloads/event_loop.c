@@ -1,6 +1,5 @@
 /* An event loop with no markers, on the system call that its argument names: epoll, poll, select
- * or io_uring. Each line of input is one turn, "sleep MS" or "nested MS", and is answered "done".
- */
+ * or io_uring. Each line of input is one turn, "sleep MS" or "nested MS", and gets a "done". */
 #include <linux/io_uring.h>
 #include <poll.h>
 #include <string.h>

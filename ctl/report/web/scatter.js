@@ -4,7 +4,7 @@ import { classes, svg } from "./dom.js";
 import { clockTime, duration, multiples } from "./format.js";
 import { addTooltip } from "./tooltip.js";
 
-const PLOT = { left: 62, right: 16, top: 12, height: 200, below: 26 };
+const PLOT = { left: 62, right: 40, top: 12, height: 200, below: 26 };
 const SHAPES = [
     "m-5 0a5 5 0 1 0 10 0a5 5 0 1 0 -10 0",
     "m-4.5 -4.5h9v9h-9z",

@@ -213,8 +213,7 @@ static void request_mappings(struct poller *poller, struct target *target, uint6
 }
 
 /* A channel appears soon after its library, or at a forked child's first marker, which touches
- * shared memory. Older kernels count that late, so the search is also repeated, ever more seldom.
- */
+ * shared memory. Older kernels count that late, so the search is repeated, ever more seldom. */
 static void request_search(struct poller *poller, struct target *target,
                            const struct known_thread *thread, uint64_t now_ns) {
     bool uses_markers = poller->settings.triggers & (1U << TRIGGER_FRAME | 1U << TRIGGER_TASK);

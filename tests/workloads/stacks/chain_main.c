@@ -1,6 +1,5 @@
 /* Usage: chain_main THREAD-NAME
- * Calls the chain once its input is closed. Until then it makes no wait long enough to be a spike.
- */
+ * Calls the chain once its input is closed. Until then no wait is long enough to be a spike. */
 #include <poll.h>
 #include <sys/prctl.h>
 
