@@ -83,8 +83,9 @@ bool file_create_at(int folder, const char *name, GBytes *content, mode_t mode, 
 }
 
 bool file_publish_at(int folder, const char *name, GBytes *content, mode_t mode, GError **error) {
-    char draft[32];
-    snprintf(draft, sizeof draft, ".draft-%08x%08x", g_random_int(), g_random_int());
+    char draft[48];
+    /* Forked writers draw the same random numbers. */
+    snprintf(draft, sizeof draft, ".draft-%d-%08x%08x", getpid(), g_random_int(), g_random_int());
     int failure = create(folder, draft, content, mode);
     if (failure == 0 && renameat(folder, draft, folder, name) < 0)
         failure = errno;

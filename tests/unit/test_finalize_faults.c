@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "common/clock.h"
+#include "common/files.h"
 #include "common/part.h"
 #include "contract/snapshot.h"
 #include "finalize/isolate.h"
@@ -105,7 +106,9 @@ static void try_each_step(struct own_snapshot *own, bool fatal) {
         own_snapshot_store(own);
         go_wrong_at(own, ++step, fatal);
         struck = atomic_exchange(&fault->countdown, 0) <= 0;
-        assert_true(finalize(own, NULL));
+        g_autoptr(GError) error = NULL;
+        if (!finalize(own, &error))
+            fail_msg("after a fault at step %d: %s", step, error->message);
         g_autoptr(GBytes) unwound_again = part_of(own, PART_UNWOUND);
         g_autoptr(GBytes) names_again = part_of(own, PART_NAMES);
         g_autoptr(GBytes) secrets = part_of(own, PART_STACKS);
@@ -121,6 +124,24 @@ static void a_failure_at_any_step_loses_nothing(void **state) {
 
 static void death_at_any_step_loses_nothing(void **state) {
     try_each_step(*state, true);
+}
+
+static void a_forked_writers_draft_is_in_nobodys_way(void **state) {
+    const struct own_snapshot *own = *state;
+    AUTO_FD folder = open(own->store, O_RDONLY | O_CLOEXEC, 0);
+    g_autoptr(GBytes) content = g_bytes_new_static("text", 4);
+    assert_true(file_publish_at(folder, "part", content, 0600, NULL));
+    pid_t child = fork();
+    if (child == 0) {
+        /* The first step creates the draft. */
+        fault->victim = getpid();
+        fault->countdown = 2;
+        _exit(file_publish_at(folder, "part", content, 0600, NULL));
+    }
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFSIGNALED(status));
+    assert_true(file_publish_at(folder, "part", content, 0600, NULL));
 }
 
 /* The checksum is right, so only the parsers stand between these bytes and the readers. */
@@ -192,6 +213,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         OWN_TEST(a_failure_at_any_step_loses_nothing),
         OWN_TEST(death_at_any_step_loses_nothing),
+        OWN_TEST(a_forked_writers_draft_is_in_nobodys_way),
         OWN_TEST(parts_that_claim_too_much_are_refused),
         OWN_TEST(a_pack_cut_anywhere_is_refused),
         cmocka_unit_test(a_reader_hangs_or_crashes_alone),
