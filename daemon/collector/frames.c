@@ -22,7 +22,7 @@ struct span *frame_make_room(struct thread *thread, const struct name *name, uin
         span_end(earlier, counts ? now_ns : SPAN_DISCARD);
     }
     for (size_t i = 0; i < CHANNEL_OPEN_FRAMES; i++)
-        if (!span_begin_ns(&thread->frames[i])) {
+        if (span_is_free(&thread->frames[i])) {
             thread->nests_frames |= i > 0;
             return &thread->frames[i];
         }

@@ -27,10 +27,11 @@ static inline void frame_begin(struct name *name, uint64_t id, uint64_t now_ns) 
     if (!thread)
         return;
     struct span *span = thread->frames;
-    if (RARELY(span_begin_ns(span) || thread->nests_frames))
+    if (RARELY(!span_is_free(span) || thread->nests_frames))
         span = frame_make_room(thread, name, now_ns);
     if (!span)
         return;
+    span_hold(span);
     span->id = id;
     span->name = name->offset;
     span->state = (uint8_t)control_span_state(thread);

@@ -13,7 +13,7 @@ bool span_end_foreign(struct span *span, uint64_t begin_ns, uint64_t end_ns) {
 
 void span_suspend(struct span *span, uint64_t now_ns) {
     uint64_t begin_ns = span_begin_ns(span);
-    if (!begin_ns || span->state != SPAN_RUNNING)
+    if (!begin_ns || span->is_held || span->state != SPAN_RUNNING)
         return;
     span_publish(span, begin_ns, now_ns);
     span->state = SPAN_SUSPENDED;
@@ -21,7 +21,7 @@ void span_suspend(struct span *span, uint64_t now_ns) {
 }
 
 void span_resume(struct span *span, uint64_t now_ns) {
-    if (!span_begin_ns(span) || span->state != SPAN_SUSPENDED)
+    if (!span_begin_ns(span) || span->is_held || span->state != SPAN_SUSPENDED)
         return;
     span->state = SPAN_RUNNING;
     span_start(span, now_ns);

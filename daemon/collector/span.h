@@ -28,10 +28,26 @@ struct span {
     uint8_t kind;
     uint8_t state;
     uint16_t depth;
+    bool is_held; /* its thread is changing it, and may be interrupted by a signal handler */
 };
 
 static inline uint64_t span_begin_ns(const struct span *span) {
     return atomic_load_explicit(&span->begin_ns, memory_order_acquire);
+}
+
+static inline bool span_is_free(const struct span *span) {
+    return !span_begin_ns(span) && !span->is_held;
+}
+
+/* Keeps a signal handler from taking or suspending the span until it has started or ended. */
+static inline void span_hold(struct span *span) {
+    span->is_held = true;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline void span_let_go(struct span *span) {
+    atomic_signal_fence(memory_order_seq_cst);
+    span->is_held = false;
 }
 
 /* Every other field must be set. */
@@ -42,6 +58,7 @@ static inline void span_start(struct span *span, uint64_t begin_ns) {
         atomic_store_explicit(&shown->begin_ns, begin_ns, memory_order_release);
     }
     atomic_store_explicit(&span->begin_ns, begin_ns, memory_order_release);
+    span_let_go(span);
 }
 
 static inline void span_publish(const struct span *span, uint64_t begin_ns, uint64_t end_ns) {
@@ -65,9 +82,11 @@ static inline void span_hide(const struct span *span) {
 
 /* Ends a span of the calling thread. */
 static inline void span_end(struct span *span, uint64_t end_ns) {
+    span_hold(span);
     span_publish(span, span_begin_ns(span), end_ns);
     span_hide(span);
     atomic_store_explicit(&span->begin_ns, 0, memory_order_release);
+    span_let_go(span);
 }
 
 #pragma GCC visibility push(hidden)
@@ -75,7 +94,8 @@ static inline void span_end(struct span *span, uint64_t end_ns) {
 /* Ends a span of another thread, unless it is no longer the one that began at `begin_ns`. */
 bool span_end_foreign(struct span *span, uint64_t begin_ns, uint64_t end_ns);
 
-/* These act on spans of the calling thread, and pass over free ones. */
+/* These act on spans of the calling thread, and pass over free ones. The first two also pass over
+ * held ones. */
 void span_suspend(struct span *span, uint64_t now_ns);
 void span_resume(struct span *span, uint64_t now_ns);
 void span_inherit(struct span *span, uint32_t tid, uint64_t forked_ns);

@@ -61,9 +61,10 @@ static struct span *find_loose(struct thread *thread, enum span_kind kind, uint6
 static struct span *find_room(struct thread *thread) {
     struct span *oldest = NULL;
     for (struct span *span = thread->loose; span < thread->loose + LOOSE_TASKS_MAX; span++) {
-        if (!span_begin_ns(span))
+        if (span_is_free(span))
             return span;
-        if (span->kind == SPAN_OF_EVENT && (!oldest || span_begin_ns(span) < span_begin_ns(oldest)))
+        if (span->kind == SPAN_OF_EVENT && !span->is_held &&
+            (!oldest || span_begin_ns(span) < span_begin_ns(oldest)))
             oldest = span;
     }
     return oldest;
@@ -83,6 +84,7 @@ static void begin_loose(enum span_kind kind, uint64_t id, const struct name *nam
     }
     if (span_begin_ns(span))
         span_end(span, SPAN_DISCARD);
+    span_hold(span);
     uint32_t index = (uint32_t)(span - thread->loose);
     if (index >= atomic_load(&thread->loose_used))
         atomic_store(&thread->loose_used, index + 1);

@@ -264,6 +264,12 @@ def test_onetbb_marks_its_loops(channel_of):
     assert_work_is_stitched(channel)
 
 
+def test_a_signal_handler_that_marks_leaves_no_span_open(channel_of):
+    channel = channel_of(build_workload("markers/interrupted.c", markers="itt"), **ITT_VARIABLES)
+    assert (channel.open_frames, channel.open_tasks, channel.refused) == ([], [], 0)
+    assert set(channel.names()) == {"main", "handler"}
+
+
 def test_threads_that_mark_at_once_lose_nothing(channel_of):
     channel = channel_of(build_workload("markers/contention.c", markers="spiked"))
     assert collections.Counter(channel.names()) == {f"job {i}": 40 for i in range(200)}

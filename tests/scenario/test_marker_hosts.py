@@ -64,6 +64,7 @@ def test_markers_in_a_signal_handler_that_interrupts_markers(processes):
     )
     channel = script("begin last;end last").channel()
     assert channel.names()[-1] == "last"
+    assert channel.open_frames == []
     assert any(name.startswith("s") for name in channel.names())
 
 
