@@ -201,7 +201,8 @@ _GLOB_, a _UNIT_, a _PATH_, a _TRIGGER_ or a _DIR_ are repeatable.
 	spike gets its final duration.
 
 *--thread* _GLOB_
-	Only these threads trigger and are sampled.
+	Only these threads trigger and are sampled. While one of them is late, the
+	others are recorded too, so that a culprit among them can be named.
 
 *--module* _GLOB_, *--exclude-module* _GLOB_
 	Keep only, or leave out, the stacks that pass through a module.

@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -28,13 +29,18 @@ def functions_seen(spikectl, daemon, snapshot):
     return spikectl("show", snapshot, *arguments).stdout
 
 
+def cpu_seconds(pid):
+    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(after_name[11]) + int(after_name[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def daemon_with(start_daemon, tmp_path, settings):
     config = tmp_path / "spiked.conf"
     config.write_text(f"[Daemon]\n{settings}\n")
     return start_daemon(config=config)
 
 
-def test_thread_filter_still_names_a_culprit_elsewhere(daemon, crew, spikectl):
+def test_thread_filter_still_names_a_culprit_elsewhere(daemon, crew):
     daemon.watch("w", "--pid", crew.pid, "--thread", "rend*", *THRESHOLD)
     order(crew, "400")
     verdict = only(daemon.wait_for_verdicts())
@@ -42,7 +48,15 @@ def test_thread_filter_still_names_a_culprit_elsewhere(daemon, crew, spikectl):
     assert verdict["chain"][0]["thread"] == "holder"
     assert "hold_lock" in functions(verdict["chain"][0])
     assert [series["name"] for series in daemon.watch_status("w")["series"]] == ["render"]
-    assert "make_noise" not in functions_seen(spikectl, daemon, daemon.dump("w"))
+
+
+@pytest.mark.parametrize("options", [[], ["--thread", "rend*"]], ids=["all", "filtered"])
+def test_thread_filter_leaves_others_out_while_no_frame_is_late(daemon, crew, spikectl, options):
+    daemon.watch("w", "--pid", crew.pid, *options, *THRESHOLD)
+    until = cpu_seconds(crew.pid) + 0.3
+    wait_until(lambda: cpu_seconds(crew.pid) > until, "the noise to be made")
+    seen = functions_seen(spikectl, daemon, daemon.dump("w"))
+    assert ("make_noise" in seen) == (not options)
 
 
 def ring_bytes_for(start_daemon, program, *options):
