@@ -14,7 +14,7 @@ from harness.needs import BEST_CAPTURE
 def make(clone, *arguments):
     inherited = ("MAKEFLAGS", "MFLAGS", "BUILD", "SANITIZE", "WERROR")
     environment = {name: value for name, value in os.environ.items() if name not in inherited}
-    command = ["make", "-C", clone, f"-j{os.cpu_count()}", "CFLAGS=-O1", *arguments]
+    command = ["make", "-C", clone, f"-j{os.cpu_count()}", "CFLAGS=-O0", *arguments]
     made = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert made.returncode == 0, made.stderr
 

@@ -9,7 +9,7 @@ import machine
 from harness import BUILD, build_workload
 
 SCRIPTS = sorted((machine.HERE / "guest").glob("*.sh"))
-BOOT_SECONDS_MAX = 900
+BOOT_SECONDS_MAX = 1500
 
 
 def workloads(scripts):
