@@ -15,8 +15,9 @@ KERNEL_PACKAGE = "linux-image-cloud-amd64"
 GUEST_PACKAGES = ["systemd", "systemd-sysv", "dbus", "jq", "procps"]
 # Installing these is most of the time that a root file system takes.
 UNWANTED = ["/usr/share/doc/*", "/usr/share/locale/*", "/usr/share/info/*"]
+# With `norandmaps` the emulator can use its translation of a library again in the next process.
 KERNEL_ARGUMENTS = (
-    "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off "
+    "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off norandmaps "
     "systemd.unit=rig.service systemd.mask=getty.target"
 )
 

@@ -9,7 +9,7 @@ eventually() {
     local deadline=$((SECONDS + 60))
     until "$@" >/dev/null 2>&1; do
         ((SECONDS < deadline)) || break
-        sleep 0.3
+        sleep 0.7
     done
     ((SECONDS < deadline)) || "$@"
 }
