@@ -56,11 +56,12 @@ class Process:
         self.popen.send_signal(number)
 
     def wait_for_output(self, text, count=1, timeout=PATIENCE):
-        """Waits until `text` has appeared `count` times on standard output and error."""
+        """Waits until `text` has appeared `count` times in whole lines of output or error."""
 
         def seen():
             ended = self.returncode is not None
-            found = (self.stdout + self.stderr).count(text) >= count
+            outputs = (self.stdout, self.stderr)
+            found = sum(o.count(text, 0, o.rfind("\n") + 1) for o in outputs) >= count
             assert found or not ended, f"{self.command[0]} ended without printing {text!r}"
             return found
 
