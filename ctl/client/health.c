@@ -24,7 +24,7 @@ static struct watch_options *options_of(json_object *watch) {
     return options;
 }
 
-static bool starts_paused(json_object *watch) {
+bool health_starts_paused(json_object *watch) {
     AUTO(watch_options) options = options_of(watch);
     return options->start_paused;
 }
@@ -61,7 +61,7 @@ const char *health_nothing_seen(json_object *watch) {
     if (!has_seen_nothing(watch) || has_trigger(watch, TRIGGER_BLOCKED) ||
         has_trigger(watch, TRIGGER_STARVED) || has_trigger(watch, TRIGGER_BUSY))
         return NULL;
-    if (starts_paused(watch))
+    if (health_starts_paused(watch))
         return FINDING("nothing was timed",
                        "under --start-paused, check that the program resumes collection");
     if (has_probe(watch))

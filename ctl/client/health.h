@@ -9,6 +9,8 @@ json_object *health_first_watch(json_object *status);
 /* How many frames, tasks, calls and turns the watch has timed. */
 uint64_t health_spans_timed(json_object *watch);
 
+bool health_starts_paused(json_object *watch);
+
 /* Whether its function or USDT probe timed nothing, for a reason among its problems. */
 bool health_probe_failed(json_object *watch);
 

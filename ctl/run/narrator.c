@@ -70,22 +70,26 @@ void narrate_start(const char *subject, json_object *status) {
              limited ? ": " : "", limited ? limits : "");
 }
 
-static void narrate_findings(struct narrator *narrator, json_object *status, const char *when) {
+static void narrate_findings(struct narrator *narrator, json_object *status, bool is_final) {
     json_object *watch = health_first_watch(status);
     json_object *problems = json_get(watch, "problems", json_type_array);
     for (size_t i = 0; i < json_length(problems); i++)
         narrate_notice(narrator, json_object_get_string(json_object_array_get_idx(problems, i)));
     const char *silence = watch ? health_nothing_seen(watch) : NULL;
-    if (silence && g_strcmp0(json_get_text(watch, "state"), "paused") != 0)
-        log_warning("%s%s", when, silence);
+    if (!silence)
+        return;
+    /* A pause excuses silence, unless it has lasted from the start to the end. */
+    if (g_strcmp0(json_get_text(watch, "state"), "paused") != 0 ||
+        (is_final && health_starts_paused(watch)))
+        log_warning("%s%s", is_final ? "" : "so far, ", silence);
 }
 
 void narrate_health(struct narrator *narrator, json_object *status) {
-    narrate_findings(narrator, status, "so far, ");
+    narrate_findings(narrator, status, false);
 }
 
 void narrate_end(struct narrator *narrator, json_object *status) {
-    narrate_findings(narrator, status, "");
+    narrate_findings(narrator, status, true);
     json_object *snapshots = json_get(status, "snapshots", json_type_object);
     if (json_get_number(snapshots, "failed") > 0)
         log_warning("%" PRIu64 " snapshots failed; the last: %s",

@@ -193,3 +193,10 @@ def test_a_program_that_never_resumes_is_not_said_to_lack_markers(run):
     process.wait()
     assert "check that the program resumes" in process.stderr
     assert "no frame marker" not in process.stderr
+
+
+def test_a_run_that_ends_while_still_paused_says_that_nothing_was_timed(run, processes):
+    program = start_obedient(processes)
+    process = run.start(*THRESHOLD, "--start-paused", "--pid", program.pid)
+    process.stop(signal.SIGINT)
+    assert "nothing was timed" in process.stderr
