@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 from statistics import median
 
-from harness import BUILD, COLLECTOR, build_workload, need_tool
+from harness import BUILD, COLLECTOR, build_workload, footprint, need_tool
 
 from .figures import MIB, added, interleave, percent_changed, ratio
 from .figures import print_beside, print_figure, print_slices, print_target, spread
-from .tools import TOOLS, NoTool, Perf, Spiked, answer, cpu_ns
+from .tools import TOOLS, NoTool, Perf, Spiked, answer
 
 SOURCES = Path(__file__).parent
 CPUS = sorted(os.sched_getaffinity(0))
@@ -57,7 +57,7 @@ def points(seconds, **clocks):
 
 def host_cost(tool, seconds, **shape):
     start_host(tool, **shape)
-    clocks = {"host": lambda: cpu_ns(tool.pid), "own": tool.own_cpu_ns}
+    clocks = {"host": lambda: footprint.cpu_ns(tool.pid), "own": tool.own_cpu_ns}
     answer(tool.program, "median", tool.program.send)
     plain = points(seconds, **clocks)
     frame_ns = answer(tool.program, "median", tool.program.send)

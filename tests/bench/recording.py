@@ -13,7 +13,7 @@ from harness import SPIKECTL, footprint, wait_until
 
 from .figures import MIB, print_figure, print_target, spread
 from .overhead import SOURCES, start_host
-from .tools import NoTool, Perf, Spiked, answer, cpu_ns
+from .tools import NoTool, Perf, Spiked, answer
 
 HISTORY_SECONDS = 60
 STORED_SNAPSHOTS = 10000
@@ -138,9 +138,9 @@ def switches(pid):
 
 def stays_still(title, pid, seconds):
     time.sleep(2)
-    before = switches(pid), cpu_ns(pid)
+    before = switches(pid), footprint.cpu_ns(pid)
     time.sleep(seconds)
-    wake_ups, used_ns = switches(pid) - before[0], cpu_ns(pid) - before[1]
+    wake_ups, used_ns = switches(pid) - before[0], footprint.cpu_ns(pid) - before[1]
     links = [fields["link"] for fields in footprint.descriptors(pid)]
     attached = sum(bool(re.match(r"anon_inode:.*(bpf|perf_event)", link)) for link in links)
     text = f"{wake_ups} wake-ups and {used_ns} ns of CPU in {seconds} s"

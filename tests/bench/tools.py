@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import tempfile
-import time
 from pathlib import Path
 
 from harness import footprint, wait_until
@@ -19,14 +18,6 @@ PERF_EVENTS = [f"cpu-clock/freq={FREQUENCY_HZ}/", "sched:sched_switch", "sched:s
 # perf needs tracefs, and would leave it mounted on the host.
 MOUNT = 'mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing; exec "$@"'
 WITH_TRACEFS = ["unshare", "--mount", "--propagation", "private", "sh", "-ec", MOUNT, "sh"]
-
-
-def cpu_ns(pid):
-    """The scheduler's exact count for all its threads, and the ticks of its ended children."""
-    process_clock = ~pid << 3 | 2
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    children_ns = (int(fields[13]) + int(fields[14])) * 10**9 // os.sysconf("SC_CLK_TCK")
-    return time.clock_gettime_ns(process_clock) + children_ns
 
 
 def answer(process, word, ask):
@@ -62,7 +53,7 @@ class NoTool(contextlib.ExitStack):
         self.pid = int(re.search(r"^pid (\d+)", self.program.stdout, re.MULTILINE)[1])
 
     def own_cpu_ns(self):
-        return sum(map(cpu_ns, self.own_pids))
+        return sum(map(footprint.cpu_ns, self.own_pids))
 
     def own_bytes(self):
         return sum(footprint.resident_bytes(p) + footprint.kernel_bytes(p) for p in self.own_pids)

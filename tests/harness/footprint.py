@@ -1,9 +1,18 @@
-"""What a daemon holds, as the kernel tells it and not as the daemon does."""
+"""What a daemon holds and uses, as the kernel tells it and not as the daemon does."""
 
 import contextlib
 import os
 import re
+import time
 from pathlib import Path
+
+
+def cpu_ns(pid):
+    """The scheduler's exact count for all its threads, and the ticks of its ended children."""
+    process_clock = ~pid << 3 | 2
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    children_ns = (int(fields[13]) + int(fields[14])) * 10**9 // os.sysconf("SC_CLK_TCK")
+    return time.clock_gettime_ns(process_clock) + children_ns
 
 
 def descriptors(pid):

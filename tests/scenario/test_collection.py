@@ -4,11 +4,10 @@ import os
 import resource
 import signal
 import time
-from pathlib import Path
 
 import pytest
 
-from harness import build_workload, functions, named, need, only, wait_until
+from harness import MS, build_workload, footprint, functions, named, need, only, wait_until
 from harness.needs import BEST_CAPTURE, CAPTURE_SOURCES
 from harness.obedient import order, start_obedient
 
@@ -27,11 +26,6 @@ def crew(processes):
 def functions_seen(spikectl, daemon, snapshot):
     arguments = ["--store", daemon.store, "--group-by", "function", "--full"]
     return spikectl("show", snapshot, *arguments).stdout
-
-
-def cpu_seconds(pid):
-    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(after_name[11]) + int(after_name[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def daemon_with(start_daemon, tmp_path, settings):
@@ -53,8 +47,8 @@ def test_thread_filter_still_names_a_culprit_elsewhere(daemon, crew):
 @pytest.mark.parametrize("options", [[], ["--thread", "rend*"]], ids=["all", "filtered"])
 def test_thread_filter_leaves_others_out_while_no_frame_is_late(daemon, crew, spikectl, options):
     daemon.watch("w", "--pid", crew.pid, *options, *THRESHOLD)
-    until = cpu_seconds(crew.pid) + 0.3
-    wait_until(lambda: cpu_seconds(crew.pid) > until, "the noise to be made")
+    until = footprint.cpu_ns(crew.pid) + 300 * MS
+    wait_until(lambda: footprint.cpu_ns(crew.pid) > until, "the noise to be made")
     seen = functions_seen(spikectl, daemon, daemon.dump("w"))
     assert ("make_noise" in seen) == (not options)
 

@@ -118,7 +118,7 @@ def test_a_stack_that_may_not_be_read_is_explained(user):
     command = user.run(*THRESHOLD, "--", user.copy(obedient_program()))
     process = user.start(*forbidding(user, "process_vm_readv"), *command)
     order(process, "sleep 400 1 nap")
-    wait_until(lambda: '"name":"nap"' in process.stdout and process.stdout.endswith("\n"))
+    process.wait_for_output('"name":"nap"')
     verdict = only(user.printed(process), "nap")
     assert (verdict["cause"], verdict["stack_complete"]) == ("sleep", False)
     assert "allow process_vm_readv" in verdict["capture_limits"]

@@ -2,11 +2,9 @@
  * span that the channel shows as open when none is. */
 #include <ittnotify.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/time.h>
 
-#include "contract/channel.h"
-#include "workload.h"
+#include "markers/own_channel.h"
 
 #define SIGNALS 10000
 
@@ -45,17 +43,6 @@ static void on_alarm(int signal_number) {
         signal(signal_number, SIG_IGN);
 }
 
-static const struct channel *own_channel(void) {
-    FILE *maps = fopen("/proc/self/maps", "r");
-    char line[512] = "";
-    while (fgets(line, sizeof line, maps) && !strstr(line, CHANNEL_MEMFD_NAME))
-        continue;
-    fclose(maps);
-    void *start = NULL;
-    sscanf(line, "%p", &start);
-    return start;
-}
-
 static int count_open(const struct channel_open_span *spans, size_t count) {
     int open = 0;
     for (size_t i = 0; i < count; i++)
@@ -68,7 +55,8 @@ int main(void) {
     in_handler = make_marks("handler", 2);
     begin_all(&in_main);
     end_all(&in_main);
-    const struct channel_thread *shown = &own_channel()->threads[0];
+    const struct channel *channel = (const struct channel *)own_channel().start;
+    const struct channel_thread *shown = &channel->threads[0];
 
     signal(SIGALRM, on_alarm);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, NULL);

@@ -18,6 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "markers/own_channel.h"
 #include "markers/script.h"
 
 #define SCRIPT_SIZE 1024
@@ -133,16 +134,9 @@ static void mark_from_signals(long long interval_us) {
 
 /* Overwrites the marker memory, past its first `skip` bytes, with seeded noise or with ones. */
 static void scribble(unsigned seed, size_t skip) {
-    FILE *maps = fopen("/proc/self/maps", "r");
-    char line[512] = "";
-    while (fgets(line, sizeof line, maps) && !strstr(line, "spiked-markers"))
-        continue;
-    fclose(maps);
-    unsigned char *start = NULL;
-    unsigned char *end = NULL;
-    require(strstr(line, "spiked-markers") && sscanf(line, "%p-%p", &start, &end) == 2, "maps");
+    struct channel_range channel = own_channel();
     bool ones = seed == 0;
-    for (unsigned char *byte = start + skip; byte < end; byte++)
+    for (unsigned char *byte = channel.start + skip; byte < channel.end; byte++)
         *byte = ones ? 0xff : (unsigned char)(rand_r(&seed) >> 8);
 }
 
